@@ -1,0 +1,3 @@
+//! What is particular to a processor: register names, disassembly and unwinding.
+
+pub mod x86;

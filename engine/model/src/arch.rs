@@ -1,0 +1,44 @@
+use std::fmt;
+
+/// The processor that a target's code runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arch {
+    X86,
+    X64,
+}
+
+impl Arch {
+    pub fn pointer_size(self) -> u64 {
+        match self {
+            Arch::X86 => 4,
+            Arch::X64 => 8,
+        }
+    }
+
+    /// The address that `value` stands for: 32-bit targets ignore the upper half.
+    pub fn truncate(self, value: u64) -> u64 {
+        value & (u64::MAX >> (64 - 8 * self.pointer_size()))
+    }
+
+    /// An address as WinDbg prints it: `0040101d`, or ``00000001`4000101d``.
+    pub fn format(self, address: u64) -> String {
+        match self.pointer_size() {
+            4 => format!("{:08x}", address as u32),
+            _ => format!("{:08x}`{:08x}", address >> 32, address as u32),
+        }
+    }
+
+    /// A pointer's full width of digits, with no separator.
+    pub fn format_plain(self, address: u64) -> String {
+        format!("{:01$x}", self.truncate(address), 2 * self.pointer_size() as usize)
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Arch::X86 => "x86",
+            Arch::X64 => "x64",
+        })
+    }
+}

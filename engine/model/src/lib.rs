@@ -1,0 +1,25 @@
+//! What every other crate agrees on: bytes at `u64` offsets, registers, and a target as a set of services.
+//!
+//! Nothing here, or in any crate built on it below `wdbg`, does I/O. A [`Host`] supplies the files.
+
+mod arch;
+mod file;
+mod host;
+mod identity;
+mod memory;
+mod ranges;
+mod read;
+pub mod registers;
+mod services;
+mod target;
+
+pub use arch::Arch;
+pub use file::{File, PageCache};
+pub use host::{Cancelled, Host, HostFile, Notices};
+pub use identity::{ImageId, PdbId, PdbReference, file_name};
+pub use memory::{Layers, Memory};
+pub use ranges::RangeMap;
+pub use read::{ReadAt, ReadExt, Window, at_most, partition_point, read_pieces, utf16};
+pub use registers::{Register, Registers};
+pub use services::*;
+pub use target::{MissingService, Service, Target};

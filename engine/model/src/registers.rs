@@ -1,0 +1,109 @@
+//! A thread's register values. The names that users type for them belong to the `cpu` crate.
+
+use std::rc::Rc;
+
+use crate::Arch;
+
+const WORDS: usize = 40;
+const VECTORS: usize = 32;
+
+/// A whole register of some processor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Register(u8);
+
+/// Register values, each of which may be unknown.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Registers {
+    pub arch: Arch,
+    known: u128,
+    words: [u64; WORDS],
+    /// Shared, because the frames of a stack seldom differ here.
+    vectors: Rc<[u128; VECTORS]>,
+}
+
+impl Registers {
+    /// A set in which nothing is known.
+    pub fn new(arch: Arch) -> Self {
+        Registers { arch, known: 0, words: [0; WORDS], vectors: Rc::default() }
+    }
+
+    /// The value, or the low half of a vector.
+    pub fn get(&self, register: Register) -> Option<u64> {
+        self.get_wide(register).map(|value| value as u64)
+    }
+
+    pub fn get_wide(&self, Register(index): Register) -> Option<u128> {
+        (self.known >> index & 1 == 1).then(|| match usize::from(index) {
+            index @ ..WORDS => self.words[index].into(),
+            index => self.vectors[index - WORDS],
+        })
+    }
+
+    /// Sets a value, or with `None` makes it unknown.
+    pub fn set(&mut self, register: Register, value: Option<u64>) {
+        self.set_wide(register, value.map(u128::from));
+    }
+
+    pub fn set_wide(&mut self, Register(index): Register, value: Option<u128>) {
+        self.known = self.known & !(1 << index) | u128::from(value.is_some()) << index;
+        match (usize::from(index), value.unwrap_or(0)) {
+            (index @ ..WORDS, value) => self.words[index] = value as u64,
+            (index, value) => Rc::make_mut(&mut self.vectors)[index - WORDS] = value,
+        }
+    }
+
+    pub fn ip(&self) -> Option<u64> {
+        self.get(x86::IP)
+    }
+
+    pub fn sp(&self) -> Option<u64> {
+        self.get(x86::SP)
+    }
+}
+
+/// The registers of x86 and x64, which share their numbers.
+pub mod x86 {
+    use super::{Register, WORDS};
+
+    pub const AX: Register = general(0);
+    pub const CX: Register = general(1);
+    pub const DX: Register = general(2);
+    pub const BX: Register = general(3);
+    pub const SP: Register = general(4);
+    pub const BP: Register = general(5);
+    pub const SI: Register = general(6);
+    pub const DI: Register = general(7);
+    pub const IP: Register = Register(16);
+    pub const FLAGS: Register = Register(17);
+    pub const ES: Register = Register(18);
+    pub const CS: Register = Register(19);
+    pub const SS: Register = Register(20);
+    pub const DS: Register = Register(21);
+    pub const FS: Register = Register(22);
+    pub const GS: Register = Register(23);
+    /// DR0 to DR3, DR6 and DR7.
+    pub const DEBUG: [Register; 6] =
+        [Register(24), Register(25), Register(26), Register(27), Register(28), Register(29)];
+    pub const FP_CONTROL: Register = Register(30);
+    pub const FP_STATUS: Register = Register(31);
+    pub const FP_TAG: Register = Register(32);
+    pub const FP_OPCODE: Register = Register(33);
+    pub const FP_IP: Register = Register(34);
+    pub const FP_IP_SELECTOR: Register = Register(35);
+    pub const FP_DATA: Register = Register(36);
+    pub const FP_DATA_SELECTOR: Register = Register(37);
+    pub const MXCSR: Register = Register(38);
+
+    /// A general register, by its number in instructions and unwind codes.
+    pub const fn general(number: u8) -> Register {
+        Register(number & 15)
+    }
+
+    pub const fn st(number: u8) -> Register {
+        Register(WORDS as u8 + (number & 7))
+    }
+
+    pub const fn xmm(number: u8) -> Register {
+        Register(WORDS as u8 + 8 + (number & 15))
+    }
+}

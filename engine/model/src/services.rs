@@ -1,0 +1,168 @@
+//! The services that a target may offer, and what they return.
+
+use std::{ops::Range, rc::Rc, time::Duration};
+
+use crate::{ImageId, PdbReference, Registers};
+
+/// The machine and the moment of capture.
+pub trait System {
+    fn system(&self) -> SystemInfo;
+}
+
+pub trait Process {
+    fn process(&self) -> ProcessInfo;
+}
+
+pub trait Modules {
+    /// In the target's own order, which starts with the program.
+    fn loaded(&self) -> Rc<[Module]>;
+
+    /// A history, in which entries may repeat and overlap.
+    fn unloaded(&self) -> Rc<[Module]>;
+}
+
+pub trait Threads {
+    fn threads(&self) -> Rc<[Thread]>;
+
+    /// The registers of the thread at `index` in [`Threads::threads`].
+    fn registers(&self, index: usize) -> Registers;
+}
+
+/// Why the target stopped.
+pub trait Events {
+    fn exception(&self) -> Option<Exception>;
+}
+
+/// How the address space is allocated, whether or not its bytes are at hand.
+pub trait MemoryMap {
+    fn regions(&self) -> Rc<[Region]>;
+}
+
+pub trait Handles {
+    fn handles(&self) -> Rc<[Handle]>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SystemInfo {
+    /// Major, minor and build.
+    pub version: [u32; 3],
+    pub service_pack: String,
+    pub build_label: Option<String>,
+    pub processor_count: u32,
+    /// Windows' `VER_NT_*` value.
+    pub product_type: u8,
+    /// Windows' `VER_SUITE_*` bits.
+    pub suite_mask: u16,
+    /// Since 1970.
+    pub captured_at: Option<Duration>,
+    pub uptime: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ProcessInfo {
+    pub id: Option<u32>,
+    pub times: Option<Times>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Times {
+    /// Since 1970.
+    pub created_at: Duration,
+    pub kernel: Duration,
+    pub user: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct Module {
+    pub base: u64,
+    /// As on the target machine.
+    pub path: String,
+    pub image: ImageId,
+    pub checksum: u32,
+    pub pdb: Option<PdbReference>,
+    pub version: Option<FileVersion>,
+}
+
+impl Module {
+    pub fn range(&self) -> Range<u64> {
+        self.base..self.base.saturating_add(self.image.size.into())
+    }
+}
+
+/// The fixed part of a version resource.
+#[derive(Clone, Debug)]
+pub struct FileVersion {
+    pub file: [u16; 4],
+    pub product: [u16; 4],
+    pub flags: u32,
+    pub flags_mask: u32,
+    pub os: u32,
+    pub kind: u32,
+    pub subkind: u32,
+    pub date: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Thread {
+    pub id: u32,
+    pub name: Option<String>,
+    pub teb: u64,
+    pub suspend_count: u32,
+    pub priority: i32,
+    pub priority_class: u32,
+    /// The part of its stack that was in use. Empty if the target does not say.
+    pub stack: Range<u64>,
+    pub start_address: Option<u64>,
+    pub affinity: Option<u64>,
+    pub times: Option<Times>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Exception {
+    pub thread_id: u32,
+    pub record: ExceptionRecord,
+    /// As they were at the fault. The thread's own may since have moved into a handler.
+    pub registers: Option<Registers>,
+    pub assertion: Option<Assertion>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ExceptionRecord {
+    pub code: u32,
+    pub flags: u32,
+    pub address: u64,
+    /// The count that the record claims; `parameters` holds no more than fit in it.
+    pub parameter_count: u32,
+    pub parameters: Vec<u64>,
+}
+
+/// A failed check in the C runtime, as a crash reporter recorded it.
+#[derive(Clone, Debug)]
+pub struct Assertion {
+    pub expression: String,
+    pub function: String,
+    pub file: String,
+    pub line: u32,
+}
+
+/// A run of pages with the same attributes. The numbers are Windows' `MEM_*` and `PAGE_*` values.
+#[derive(Clone, Debug)]
+pub struct Region {
+    pub range: Range<u64>,
+    pub allocation_base: u64,
+    pub allocation_protection: u32,
+    pub state: u32,
+    pub protection: u32,
+    pub kind: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Handle {
+    pub value: u64,
+    pub type_name: Option<String>,
+    pub object_name: Option<String>,
+    pub attributes: u32,
+    pub granted_access: u32,
+    pub handle_count: u32,
+    pub pointer_count: u32,
+}

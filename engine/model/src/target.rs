@@ -1,0 +1,64 @@
+use std::rc::Rc;
+
+use crate::{Arch, Events, Handles, Memory, MemoryMap, Modules, Process, System, Threads};
+
+/// The one answer for a command that the target cannot serve.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("This command needs {}, which this target does not have.", .0.description())]
+pub struct MissingService(pub Service);
+
+macro_rules! services {
+    ($($field:ident: $service:ident, $description:literal;)*) => {
+        /// Something to debug. Commands ask it for services, never for what kind of target it is.
+        #[derive(Clone)]
+        pub struct Target {
+            pub arch: Arch,
+            /// What to call it, such as "User mini dump".
+            pub kind: &'static str,
+            /// The banner's sentence on how much of the target is at hand.
+            pub coverage: &'static str,
+            $(pub $field: Option<Rc<dyn $service>>,)*
+        }
+
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Service {
+            $($service,)*
+        }
+
+        impl Service {
+            pub fn description(self) -> &'static str {
+                match self {
+                    $(Service::$service => $description,)*
+                }
+            }
+        }
+
+        impl Target {
+            /// A target with no services yet.
+            pub fn new(arch: Arch, kind: &'static str, coverage: &'static str) -> Self {
+                Target { arch, kind, coverage, $($field: None,)* }
+            }
+
+            pub fn require(&self, service: Service) -> Result<(), MissingService> {
+                match service {
+                    $(Service::$service => self.$field().map(drop),)*
+                }
+            }
+
+            $(pub fn $field(&self) -> Result<&dyn $service, MissingService> {
+                self.$field.as_deref().ok_or(MissingService(Service::$service))
+            })*
+        }
+    };
+}
+
+services! {
+    system: System, "system information";
+    process: Process, "process information";
+    memory: Memory, "memory";
+    modules: Modules, "a module list";
+    threads: Threads, "a thread list";
+    events: Events, "an exception record";
+    memory_map: MemoryMap, "memory region information";
+    handles: Handles, "handle information";
+}
