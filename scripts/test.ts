@@ -1,0 +1,14 @@
+import { buildExtension } from "./extension";
+import { main, run, runPackage, step } from "./shell";
+import { installCodeServer, requireRust } from "./tools";
+
+await main(async () => {
+  requireRust();
+  step("Testing the engine");
+  run("cargo", ["test", "--workspace"]);
+
+  await buildExtension();
+  installCodeServer();
+  step("Testing the extension");
+  runPackage("vitest/vitest.mjs", ["run"]);
+});

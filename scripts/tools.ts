@@ -1,0 +1,90 @@
+/** Finds, or installs in the user's cache, the programs that building and testing need. */
+
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import path from "node:path";
+import which from "which";
+import { root, run, ScriptError, step, succeeds } from "./shell";
+
+export const WASM_TARGET = "wasm32-unknown-unknown";
+const CONDA_RUST = "1.96.0";
+const CODE_SERVER = "4.114.0";
+
+const cache = path.join(process.env.XDG_CACHE_HOME || path.join(homedir(), ".cache"), "windbg-vscode");
+
+export function requireRust(): void {
+  if (!firstProgram(["cargo"])) throw new ScriptError("Rust is not installed. Get it from rustup.rs.");
+}
+
+/** An environment in which `cargo` has the wasm target. */
+export function wasmEnvironment(): NodeJS.ProcessEnv {
+  requireRust();
+  // A folder of its own keeps two versions of Rust from rebuilding each other's work.
+  const env = { ...process.env, CARGO_TARGET_DIR: path.join(root, "target", "wasm") };
+  const libraries = execFileSync("rustc", ["--print", "target-libdir", "--target", WASM_TARGET]);
+  if (existsSync(libraries.toString().trim())) return env;
+
+  const prefix = path.join(cache, `rust-${CONDA_RUST}`);
+  const bin = path.join(prefix, process.platform === "win32" ? "Library/bin" : "bin");
+  if (!firstProgram([path.join(bin, "cargo")])) {
+    step("Installing Rust's wasm target");
+    if (succeeds("rustup", ["target", "add", WASM_TARGET])) return env;
+    if (!condaInstall(prefix, [`rust=${CONDA_RUST}`, `rust-std-${WASM_TARGET}=${CONDA_RUST}`])) {
+      throw new ScriptError(`Could not install Rust's ${WASM_TARGET} target. Install rustup or micromamba.`);
+    }
+  }
+  return { ...env, PATH: [bin, process.env.PATH].join(path.delimiter) };
+}
+
+/** wasm-bindgen's program, which must have the very version of the crate. */
+export function wasmBindgen(): string {
+  const lock = readFileSync(path.join(root, "Cargo.lock"), "utf8");
+  const version = /name = "wasm-bindgen"\s+version = "(.+)"/.exec(lock)?.[1];
+  if (!version) throw new ScriptError("Cargo.lock does not list wasm-bindgen.");
+
+  const prefix = path.join(cache, `wasm-bindgen-${version}`);
+  const program = path.join(prefix, "bin", "wasm-bindgen");
+  if (!firstProgram([program])) {
+    step(`Installing wasm-bindgen ${version} (once; this takes a few minutes)`);
+    const crate = `wasm-bindgen-cli@${version}`;
+    run("cargo", ["install", crate, "--bin", "wasm-bindgen", "--debug", "--root", prefix]);
+  }
+  return program;
+}
+
+const codeServerPrefix = path.join(cache, `code-server-${CODE_SERVER}`);
+
+/** VS Code, in the form that a browser can drive. */
+export function findCodeServer(): string | undefined {
+  return firstProgram([path.join(codeServerPrefix, "bin", "code-server"), "code-server"]);
+}
+
+export function installCodeServer(): void {
+  if (!findCodeServer()) condaInstall(codeServerPrefix, [`code-server=${CODE_SERVER}`]);
+}
+
+export function findBrowser(): string | undefined {
+  if (process.env.CHROME_PATH) return firstProgram([process.env.CHROME_PATH]);
+  return firstProgram([
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "microsoft-edge",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    "C:\\Program Files\\Google\\Chrome\\Application\\chrome.exe",
+    "C:\\Program Files (x86)\\Microsoft\\Edge\\Application\\msedge.exe",
+  ]);
+}
+
+function condaInstall(prefix: string, packages: string[]): boolean {
+  const conda = firstProgram(["micromamba", "mamba", "conda"]);
+  if (!conda) return false;
+  step(`Installing ${packages.join(" and ")} from conda-forge`);
+  const channel = ["--override-channels", "--channel", "conda-forge"];
+  return succeeds(conda, ["create", "--yes", "--quiet", "--prefix", prefix, ...channel, ...packages]);
+}
+
+function firstProgram(names: string[]): string | undefined {
+  return names.map((name) => which.sync(name, { nothrow: true })).find((found) => found !== null);
+}
