@@ -1,0 +1,147 @@
+import type { Session } from "./engine/session";
+import type { Listener } from "./engine/transport";
+import type { FromWebview, SourceLink, Status, ToWebview, WindowSettings } from "./messages";
+import type { Line, Summary } from "./protocol";
+import { Scrollback } from "./scrollback";
+
+/** The editor tab that a command window lives in. */
+export interface Tab {
+  post(message: ToWebview): void;
+  /** Resolves to false if the file is not found. */
+  openSource(link: SourceLink): Promise<boolean>;
+  close(): void;
+}
+
+/** The host's half of a command window: runs its commands, and keeps what it shows in case it reloads. */
+export class CommandWindow {
+  private session?: Session;
+  private summary?: Summary;
+  private status: Status = { phase: "loading", message: "Opening the dump…" };
+  private readonly scrollback: Scrollback;
+  private running?: AbortController;
+  private readonly awaitingShown: (() => void)[] = [];
+
+  constructor(
+    private settings: WindowSettings,
+    private readonly tab: Tab,
+  ) {
+    this.scrollback = new Scrollback(settings.scrollback);
+  }
+
+  async open(startSession: () => Session): Promise<void> {
+    try {
+      this.session = startSession();
+      const { summary } = await this.session.open(this.listener);
+      this.summary = summary;
+      this.tab.post({ type: "summary", summary });
+      await this.run(summary.exception ? [".ecxr", "kn"] : ["kn"]);
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  receive(message: FromWebview): void {
+    switch (message.type) {
+      case "loaded":
+        this.showEverything();
+        break;
+      case "shown":
+        this.awaitingShown.shift()?.();
+        break;
+      case "run":
+        if (this.status.phase === "ready") void this.run([message.line]);
+        break;
+      case "cancel":
+        this.running?.abort();
+        break;
+      case "clear":
+        this.clear();
+        break;
+      case "openSource":
+        void this.openSource(message.link);
+        break;
+    }
+  }
+
+  configure(settings: WindowSettings): void {
+    this.settings = settings;
+    this.scrollback.setLimit(settings.scrollback);
+    this.tab.post({ type: "settings", settings });
+  }
+
+  dispose(): void {
+    this.session?.dispose();
+  }
+
+  private async run(lines: string[]): Promise<void> {
+    if (!this.session) return;
+    const { signal } = (this.running = new AbortController());
+    this.setStatus({ phase: "busy", message: "Running…" });
+    try {
+      let prompt = "";
+      for (const line of lines) {
+        ({ prompt } = (await this.session.execute(line, this.listener, signal)).state);
+        if (signal.aborted) break;
+      }
+      this.setStatus({ phase: "ready", prompt });
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  private readonly listener: Listener = async (notification) => {
+    switch (notification.method) {
+      case "output":
+        this.scrollback.append(notification.params.lines);
+        await this.show(notification.params.lines);
+        break;
+      case "progress":
+        if (this.status.phase !== "ready") this.setStatus({ ...this.status, ...notification.params });
+        break;
+      case "action":
+        if (notification.params.kind === "clear") this.clear();
+        else this.tab.close();
+        break;
+      case "stopped":
+        // The answer to the request carries the same state.
+        break;
+    }
+  };
+
+  // The message stays in the page, because a notification would turn parts of a path into command links.
+  private async openSource(link: SourceLink): Promise<void> {
+    if (await this.tab.openSource(link)) return;
+    const text = `${link.path} was not found. Open the folder that holds the source, or copy the file beside the dump.`;
+    this.tab.post({ type: "hint", text });
+  }
+
+  private show(lines: Line[]): Promise<void> {
+    this.tab.post({ type: "output", lines });
+    return new Promise((shown) => this.awaitingShown.push(shown));
+  }
+
+  private showEverything(): void {
+    // What went to an earlier page will never be answered.
+    for (const shown of this.awaitingShown.splice(0)) shown();
+    this.tab.post({ type: "settings", settings: this.settings });
+    if (this.summary) this.tab.post({ type: "summary", summary: this.summary });
+    this.tab.post({ type: "clear" });
+    void this.show([...this.scrollback.lines]);
+    this.setStatus(this.status);
+  }
+
+  private clear(): void {
+    this.scrollback.clear();
+    this.tab.post({ type: "clear" });
+  }
+
+  private setStatus(status: Status): void {
+    this.status = status;
+    this.tab.post({ type: "status", status });
+  }
+
+  private fail(error: unknown): void {
+    this.session?.dispose();
+    this.setStatus({ phase: "failed", message: error instanceof Error ? error.message : String(error) });
+  }
+}

@@ -1,0 +1,113 @@
+import path from "node:path";
+import type { Call, Checkpoint, Executed, Line, Opened, OpenParams, Results } from "../protocol";
+import { EngineDied, type Listener, type Transport } from "./transport";
+
+export type Target = Omit<OpenParams, "restore" | "setAside">;
+
+/** How long a cancelled request may run on before its engine is ended. */
+const CANCEL_GRACE_MS = 3000;
+
+/**
+ * One open dump, for any number of callers: their requests run in turn, and each hears its own output.
+ * It outlives its engine, which is restarted where it left off if it dies.
+ */
+export class Session {
+  private transport: Transport;
+  private checkpoint: Checkpoint | null = null;
+  private readonly setAside: string[] = [];
+  private queue: Promise<unknown> = Promise.resolve();
+  private lastId = 0;
+  private disposed = false;
+
+  constructor(
+    readonly target: Target,
+    private readonly startEngine: () => Transport,
+  ) {
+    this.transport = startEngine();
+  }
+
+  /** Rejects with a message fit to show. */
+  open(listener: Listener): Promise<Opened> {
+    return this.inTurn(() => this.load(listener));
+  }
+
+  /** A command's errors are output. This rejects only if the session cannot go on. */
+  execute(line: string, listener: Listener, signal?: AbortSignal): Promise<Executed> {
+    return this.inTurn(async () => {
+      try {
+        return await this.call({ method: "execute", params: { line } }, listener, signal);
+      } catch (error) {
+        if (!(error instanceof EngineDied) || this.disposed) throw error;
+        await this.restart(error, listener);
+        const { state } = await this.load(listener);
+        return { state, cancelled: signal?.aborted ?? false };
+      }
+    });
+  }
+
+  dispose(): void {
+    this.disposed = true;
+    this.transport.kill();
+  }
+
+  private inTurn<T>(job: () => Promise<T>): Promise<T> {
+    const result = this.queue.then(job);
+    this.queue = result.catch(() => undefined);
+    return result;
+  }
+
+  private async load(listener: Listener): Promise<Opened> {
+    const params = { ...this.target, restore: this.checkpoint, setAside: this.setAside };
+    try {
+      return await this.call({ method: "open", params }, listener);
+    } catch (error) {
+      if (!(error instanceof EngineDied) || this.disposed) throw error;
+      // Only setting another file aside can make the next attempt end differently.
+      if (error.suspect === undefined || this.setAside.includes(error.suspect)) {
+        throw new Error(`The debugger ${error.message} on this dump. Please report this as a bug.`, {
+          cause: error,
+        });
+      }
+      await this.restart(error, listener);
+      return this.load(listener);
+    }
+  }
+
+  private async restart({ message, suspect }: EngineDied, listener: Listener): Promise<void> {
+    this.transport = this.startEngine();
+    const lines: Line[] = [
+      { kind: "error", spans: [{ text: `*** The debugger ${message} and was restarted.` }] },
+    ];
+    if (suspect !== undefined) {
+      this.setAside.push(suspect);
+      const text = `*** ${path.basename(suspect)} was read last, so it is set aside until you reopen the dump.`;
+      lines.push({ kind: "notice", spans: [{ text }] });
+    }
+    await listener({ jsonrpc: "2.0", method: "output", params: { lines } });
+  }
+
+  private async call<C extends Call>(
+    call: C,
+    listener: Listener,
+    signal?: AbortSignal,
+  ): Promise<Results[C["method"]]> {
+    const { transport } = this;
+    let deadline: NodeJS.Timeout | undefined;
+    const cancel = () => {
+      transport.cancel();
+      deadline = setTimeout(() => transport.kill(), CANCEL_GRACE_MS);
+    };
+    try {
+      const answer = transport.request({ jsonrpc: "2.0", id: ++this.lastId, ...call }, listener);
+      if (signal?.aborted) cancel();
+      signal?.addEventListener("abort", cancel);
+      const response = await answer;
+      if ("error" in response) throw new Error(response.error.message);
+      this.checkpoint = response.result.state.checkpoint;
+      return response.result as Results[C["method"]];
+    } finally {
+      signal?.removeEventListener("abort", cancel);
+      clearTimeout(deadline);
+    }
+  }
+}

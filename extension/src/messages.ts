@@ -1,0 +1,31 @@
+/** What the extension host and the webview say to each other. */
+
+import type { Line, Link, Summary } from "./protocol";
+
+export type SourceLink = Extract<Link, { kind: "source" }>;
+
+export interface WindowSettings {
+  scrollback: number;
+  historySize: number;
+}
+
+export type Status =
+  { phase: "loading" | "busy" | "failed"; message: string } | { phase: "ready"; prompt: string };
+
+export type ToWebview =
+  | { type: "settings"; settings: WindowSettings }
+  | { type: "summary"; summary: Summary }
+  | { type: "status"; status: Status }
+  | { type: "output"; lines: Line[] }
+  | { type: "hint"; text: string }
+  | { type: "clear" };
+
+export type FromWebview =
+  /** The page is new and empty. That happens again when its tab moves to another window. */
+  | { type: "loaded" }
+  /** The answer to each "output", which paces the engine. */
+  | { type: "shown" }
+  | { type: "run"; line: string }
+  | { type: "cancel" }
+  | { type: "clear" }
+  | { type: "openSource"; link: SourceLink };

@@ -1,0 +1,41 @@
+/**
+ * The real engine, made to die on demand, since no known input kills it. It does a request's work and then
+ * traps if the command ends in " then trap" or a file in a folder called "fatal" was read.
+ * After " then hang" it never returns.
+ */
+
+import { Engine as RealEngine } from "real-engine";
+
+// (module (func unreachable) (start 0))
+const TRAPPING_MODULE = Buffer.from("0061736d01000000010401600000030201000801000a05010300000b", "hex");
+
+export class Engine {
+  private readonly real;
+  private doomed = false;
+
+  constructor(host) {
+    const fatal = new Set();
+    this.real = new RealEngine({
+      ...host,
+      open(path) {
+        const file = host.open(path);
+        if (/[\\/]fatal[\\/]/.test(path)) fatal.add(file.handle);
+        return file;
+      },
+      read: (handle, offset, into) => {
+        // Later reads fail, so that the fatal file is the last one read.
+        if (this.doomed) return 0;
+        this.doomed = fatal.has(handle);
+        return host.read(handle, offset, into);
+      },
+    });
+  }
+
+  handle(request) {
+    const [line, fault] = request.params.line?.split(" then ") ?? [];
+    const response = this.real.handle(fault ? { ...request, params: { line } } : request);
+    if (fault === "trap" || this.doomed) new WebAssembly.Instance(new WebAssembly.Module(TRAPPING_MODULE));
+    if (fault === "hang") Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+    return response;
+  }
+}

@@ -1,0 +1,120 @@
+/** A real VS Code with the packaged extension installed, served on loopback and driven in a browser. */
+
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import path from "node:path";
+import { createInterface } from "node:readline";
+import { vsix } from "../../scripts/extension";
+import { findCodeServer } from "../../scripts/tools";
+import { folderWith } from "./files";
+import { launchBrowser } from "./prerequisites";
+
+const QUIET = {
+  "chat.disableAIFeatures": true,
+  "extensions.ignoreRecommendations": true,
+  "security.workspace.trust.startupPrompt": "never",
+  "workbench.secondarySideBar.defaultVisibility": "hidden",
+  "workbench.startupEditor": "none",
+  "window.title": "${activeEditorShort}",
+};
+
+/** Opens a folder that the user has not trusted. */
+export async function startVsCode(workspace, settings = {}) {
+  const home = folderWith({ "data/User/settings.json": JSON.stringify({ ...QUIET, ...settings }) });
+  // code-server needs the Node that was installed beside it.
+  const PATH = [path.dirname(findCodeServer()), process.env.PATH].join(path.delimiter);
+  const env = { ...process.env, PATH, EXTENSIONS_GALLERY: "{}", VSCODE_IPC_HOOK_CLI: undefined };
+  const folders = [
+    `--config=${path.join(home, "config.yaml")}`,
+    `--user-data-dir=${path.join(home, "data")}`,
+    `--extensions-dir=${path.join(home, "extensions")}`,
+  ];
+  execFileSync(findCodeServer(), [...folders, "--install-extension", vsix], { env });
+
+  const options = ["--auth=none", "--bind-addr=127.0.0.1:0", "--disable-telemetry", "--disable-update-check"];
+  const server = spawn(findCodeServer(), [...folders, ...options], {
+    env,
+    detached: true,
+    stdio: ["ignore", "pipe", "ignore"],
+  });
+  let browser;
+  async function stop() {
+    await browser?.close();
+    if (server.exitCode !== null) return;
+    // The launcher leaves its children behind, so the whole group is ended.
+    process.kill(-server.pid, "SIGKILL");
+    await once(server, "exit");
+  }
+
+  try {
+    const port = await portOf(server);
+    browser = await launchBrowser();
+    const page = await browser.newPage({
+      viewport: { width: 1280, height: 860 },
+      permissions: ["clipboard-read", "clipboard-write"],
+    });
+    page.setDefaultTimeout(60_000);
+    await page.goto(`http://localhost:${port}/?folder=${encodeURIComponent(workspace)}`);
+    const vscode = { ...driver(page), stop };
+    await vscode.waitForExtension();
+    return vscode;
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+async function portOf(server) {
+  for await (const line of createInterface({ input: server.stdout })) {
+    const port = /listening on http:\/\/127\.0\.0\.1:(\d+)/.exec(line)?.[1];
+    if (port) {
+      server.stdout.resume();
+      return port;
+    }
+  }
+  throw new Error("code-server ended before it was listening.");
+}
+
+function driver(page) {
+  const quickInput = page.locator(".quick-input-widget input");
+  const choice = (label) => page.locator(".quick-input-list .monaco-list-row", { hasText: label }).first();
+  const editor = page.locator("iframe.webview:visible").contentFrame().frameLocator("#active-frame");
+
+  async function search(command) {
+    await page.locator(".command-center-center").click();
+    await quickInput.fill(`>${command}`);
+  }
+
+  return {
+    page,
+    editor,
+    quickInput,
+    choice,
+    input: editor.getByRole("textbox", { name: "Command" }),
+    rows: () => editor.locator("#rows").textContent(),
+    idle: () => editor.locator("body[data-phase=ready]").waitFor(),
+    openFile: (name) => page.getByRole("treeitem", { name, exact: true }).dblclick(),
+    tab: (name) => page.getByRole("tab", { name }),
+
+    async runCommand(command) {
+      await search(command);
+      await choice(command).click();
+    },
+
+    /** A file that is opened before extensions have loaded opens as text. */
+    async waitForExtension() {
+      for (let attempt = 1; ; attempt++) {
+        await search("WinDBG: Open Dump");
+        const found = await choice("WinDBG: Open Dump…")
+          .waitFor({ timeout: 2000 })
+          .then(
+            () => true,
+            () => false,
+          );
+        await page.keyboard.press("Escape");
+        if (found) return;
+        if (attempt === 30) throw new Error("The extension did not load.");
+      }
+    },
+  };
+}

@@ -1,0 +1,100 @@
+import type { FromWebview, Status } from "../extension/src/messages";
+import { byId, consume, isComposing } from "./dom";
+import { History } from "./history";
+
+const MAX_LENGTH = 2048;
+
+/** The prompt and its input. Typed and linked commands both go through `run`. */
+export class CommandLine {
+  readonly input = byId("command", HTMLInputElement);
+  readonly history = new History();
+  private phase: Status["phase"] = "loading";
+
+  constructor(
+    private readonly post: (message: FromWebview) => void,
+    private readonly onRun: () => void,
+  ) {
+    this.input.addEventListener("keydown", (event) => this.onKey(event));
+    this.input.addEventListener("paste", (event) => this.onPaste(event));
+    this.input.addEventListener("input", () => this.hint(""));
+    byId("cancel").addEventListener("click", () => this.cancel());
+  }
+
+  get busy(): boolean {
+    return this.phase === "busy";
+  }
+
+  setStatus(status: Status): void {
+    const wasDisabled = this.input.disabled;
+    if (this.busy && status.phase !== "busy") this.hint("");
+    this.phase = document.body.dataset.phase = status.phase;
+    this.input.disabled = status.phase === "loading" || status.phase === "failed";
+    byId("output").ariaBusy = String(this.busy);
+    if (status.phase === "ready") {
+      byId("prompt").textContent = status.prompt;
+      this.input.placeholder = "Type a WinDbg command, or .help";
+    } else if (status.phase === "busy") {
+      byId("progress").textContent = status.message;
+      this.input.placeholder = "";
+    } else {
+      this.input.placeholder = status.phase === "failed" ? "No dump is loaded" : status.message;
+    }
+    if (wasDisabled && document.hasFocus()) this.input.focus();
+  }
+
+  /** Whether the command was accepted. If not, the hint says why. */
+  run(line: string): boolean {
+    if (this.busy) this.hint("A command is still running. Wait for it, or press Esc to cancel it.");
+    if (this.phase !== "ready") return false;
+    const { length } = Array.from(line);
+    if (length > MAX_LENGTH) {
+      this.hint(
+        `This command has ${length.toLocaleString("en")} characters. The limit is ${MAX_LENGTH.toLocaleString("en")}.`,
+      );
+      return false;
+    }
+    this.history.add(line);
+    this.hint("");
+    this.setStatus({ phase: "busy", message: "Running…" });
+    this.post({ type: "run", line });
+    this.input.focus();
+    this.onRun();
+    return true;
+  }
+
+  cancel(): void {
+    byId("progress").textContent = "Cancelling…";
+    this.post({ type: "cancel" });
+    this.input.focus();
+  }
+
+  /** Shows a sentence above the input until the user next types or runs something. */
+  hint(text: string): void {
+    byId("hint").textContent = text;
+  }
+
+  private onKey(event: KeyboardEvent): void {
+    if (isComposing(event) || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === "Enter") {
+      consume(event);
+      if (this.run(this.input.value)) this.input.value = "";
+    } else if (event.key === "ArrowUp" || event.key === "ArrowDown") {
+      consume(event);
+      const { value } = this.input;
+      this.input.value = this.history.recall(event.key === "ArrowUp" ? 1 : -1, value) ?? value;
+    }
+  }
+
+  /** The browser would run pasted lines together into one wrong command, so they become a chain. */
+  private onPaste(event: ClipboardEvent): void {
+    const lines = event.clipboardData?.getData("text/plain").split(/[\r\n]+/) ?? [];
+    if (lines.length < 2) return;
+    event.preventDefault();
+    const chain = lines
+      .map((line) => line.trim())
+      .filter(Boolean)
+      .join("; ");
+    const { selectionStart, selectionEnd } = this.input;
+    this.input.setRangeText(chain, selectionStart ?? 0, selectionEnd ?? 0, "end");
+  }
+}
