@@ -1,0 +1,15 @@
+//! Black-box tests: each runs the real `wdbg` on a dump and reads what it prints.
+
+mod bad_input;
+mod builder;
+mod corpus;
+mod images;
+mod memory;
+mod modules;
+mod mutations;
+mod process;
+mod second_opinion;
+mod stacks;
+mod steps;
+mod support;
+mod threads;

@@ -1,0 +1,75 @@
+//! Whatever is done to a dump, an image or a PDB, the console neither panics nor hangs.
+
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+
+use crate::builder::edit;
+use crate::support::{folder_with, wdbg};
+
+const COMMANDS: [&str; 14] = [
+    "vertarget",
+    "|",
+    "lmv",
+    "~*",
+    ".lines",
+    "~*kv",
+    ".ecxr",
+    ".exr -1",
+    ".frame /r 2",
+    "u @$ip",
+    "ln @$ip",
+    "dps @$csp",
+    ".ttime",
+    "!analyze -v",
+];
+
+#[derive(Debug, Clone)]
+enum Mutation {
+    Cut(Index),
+    Flip(Index, u8),
+    Word(Index, u32),
+}
+
+impl Mutation {
+    fn apply(&self, bytes: &mut Vec<u8>) {
+        // The files are mostly zeros, and a change there would seldom be read.
+        let places: Vec<_> = (0..bytes.len() & !3).filter(|&i| bytes[i] != 0).collect();
+        match self {
+            _ if places.is_empty() => {}
+            Mutation::Cut(place) => bytes.truncate(*place.get(&places)),
+            Mutation::Flip(place, bit) => bytes[*place.get(&places)] ^= 1 << bit,
+            Mutation::Word(place, word) => {
+                bytes[place.get(&places) & !3..][..4].copy_from_slice(&word.to_le_bytes())
+            }
+        }
+    }
+}
+
+fn mutation() -> impl Strategy<Value = Mutation> {
+    let edge = select(&[0, 1, 0xffff, 0x7fff_ffff, 0x8000_0000, 0xffff_fff8, u32::MAX][..]);
+    prop_oneof![
+        1 => any::<Index>().prop_map(Mutation::Cut),
+        20 => (any::<Index>(), 0..8u8).prop_map(|(place, bit)| Mutation::Flip(place, bit)),
+        20 => (any::<Index>(), edge).prop_map(|(place, word)| Mutation::Word(place, word)),
+    ]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn damaged_files_cause_no_panic_or_hang(
+        program in select(&["x64-crash", "x86-crash"][..]),
+        victim in select(&["crash.dmp", "crash.exe", "crash.pdb"][..]),
+        mutations in prop::collection::vec(mutation(), 1..24),
+    ) {
+        let files = ["dmp", "exe", "pdb"].map(|extension| format!("{program}/crash.{extension}"));
+        let folder = folder_with(&files.each_ref().map(String::as_str));
+        edit(folder.path().join(victim), |bytes| mutations.iter().for_each(|mutation| mutation.apply(bytes)));
+        let output = wdbg(folder.path().join("crash.dmp")).output(&COMMANDS);
+        let errors = String::from_utf8_lossy(&output.stderr);
+        let refused = victim == "crash.dmp" && output.status.code() == Some(1) && !errors.is_empty();
+        prop_assert!((output.status.success() || refused) && !errors.contains("panicked"), "{}: {errors}", output.status);
+    }
+}
