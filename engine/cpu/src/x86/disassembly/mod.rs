@@ -1,32 +1,60 @@
-//! x86 and x64 instructions, as WinDbg prints them.
+//! x86 and x64 instructions, as WinDbg prints them. `iced-x86` decodes; the spelling is ours.
 
-use iced_x86::{Decoder, DecoderError, DecoderOptions, Formatter, MasmFormatter};
+mod context;
+mod mnemonic;
+mod operand;
+mod operand_text;
+#[cfg(test)]
+mod tests;
+
+use iced_x86::{Decoder, DecoderError, DecoderOptions, EncodingKind, Register};
 use wdbg_model::{Arch, ReadAt, Registers};
 
-/// One decoded instruction.
+use operand::Operand;
+
+const LONGEST_INSTRUCTION: usize = 15;
+
+/// Gives `module!symbol+0x12` or `module+0x1234` for an address inside a module.
+type Namer<'a> = &'a dyn Fn(u64) -> Option<String>;
+
+/// One decoded instruction, or one byte that starts none.
 #[derive(Clone)]
 pub struct Instruction {
+    arch: Arch,
     decoded: iced_x86::Instruction,
-    bytes: [u8; 15],
+    bytes: [u8; LONGEST_INSTRUCTION],
 }
 
 impl Instruction {
-    /// `None` if its bytes are unreadable.
+    /// `None` if its bytes are unreadable. An invalid encoding is one byte long, and prints as `???`.
     pub fn decode(arch: Arch, memory: &dyn ReadAt, address: u64) -> Option<Instruction> {
-        let mut bytes = [0; 15];
+        let mut bytes = [0; LONGEST_INSTRUCTION];
         let count = memory.read_at(address, &mut bytes);
         let bits = 8 * arch.pointer_size() as u32;
-        let mut decoder = Decoder::with_ip(bits, &bytes[..count], address, DecoderOptions::NONE);
-        let decoded = decoder.decode();
-        (decoder.last_error() != DecoderError::NoMoreBytes).then_some(Instruction { decoded, bytes })
+        let decode = |options| {
+            let mut decoder = Decoder::with_ip(bits, &bytes[..count], address, options | DecoderOptions::MPX);
+            let decoded = decoder.decode();
+            (decoder.last_error() != DecoderError::NoMoreBytes).then_some(decoded)
+        };
+        // Like WinDbg, show what a misplaced `lock` is on: that may be why the program crashed.
+        let mut decoded = decode(DecoderOptions::NO_INVALID_CHECK)?;
+        if decoded.encoding() != EncodingKind::Legacy {
+            decoded = decode(DecoderOptions::NONE)?;
+        }
+        if decoded.is_invalid() {
+            decoded = iced_x86::Instruction::default();
+            decoded.set_len(1);
+            decoded.set_ip(address);
+        }
+        Some(Instruction { arch, decoded, bytes })
     }
 
     pub fn address(&self) -> u64 {
-        self.decoded.ip()
+        self.arch.truncate(self.decoded.ip())
     }
 
     pub fn next_address(&self) -> u64 {
-        self.decoded.next_ip()
+        self.arch.truncate(self.decoded.next_ip())
     }
 
     pub fn is_valid(&self) -> bool {
@@ -35,33 +63,62 @@ impl Instruction {
 
     /// Where a direct call or jump goes.
     pub fn branch_target(&self) -> Option<u64> {
-        Some(self.decoded.near_branch_target()).filter(|&target| target != 0)
+        self.operands().into_iter().find_map(|operand| match operand {
+            Operand::Target(address) => Some(address),
+            _ => None,
+        })
     }
 
-    /// All of a `u` line after the address.
-    pub fn text(&self, _name: &dyn Fn(u64) -> Option<String>) -> String {
-        let bytes: String =
-            self.bytes[..self.decoded.len()].iter().map(|byte| format!("{byte:02x}")).collect();
-        let mut text = format!("{bytes:15} ");
-        let mut formatter = MasmFormatter::new();
-        formatter.options_mut().set_first_operand_char_index(8);
-        formatter.format(&self.decoded, &mut text);
-        text
+    /// All of a `u` line after the address and its one space.
+    pub fn text(&self, name: Namer) -> String {
+        let bytes: String = self.bytes().iter().map(|byte| format!("{byte:02x}")).collect();
+        let head = format!("{bytes:15} {}", self.mnemonic());
+        let operands = self.operands_text(name);
+        match (operands.is_empty(), bytes.len()) {
+            (true, _) => head,
+            (false, ..16) => format!("{head:23} {operands}"),
+            (false, _) => format!("{head:24} {operands}"),
+        }
     }
 
-    /// The line as `r` shows it.
-    pub fn text_in_context(
-        &self,
-        name: &dyn Fn(u64) -> Option<String>,
-        _registers: &Registers,
-        _memory: &dyn ReadAt,
-    ) -> String {
-        self.text(name)
+    /// The line as `r` shows it: with the memory that the instruction is about to use, or where it will go.
+    pub fn text_in_context(&self, name: Namer, registers: &Registers, memory: &dyn ReadAt) -> String {
+        const LINE_WIDTH: usize = 79;
+        let text = self.text(name);
+        if let Some(target) = self.register_target(name, registers) {
+            return format!("{text} {target}");
+        }
+        let Some(note) = self.branch_note(registers).or_else(|| self.memory_note(name, registers, memory))
+        else {
+            return text;
+        };
+        let room = LINE_WIDTH.saturating_sub(format!("{} {text} ", self.arch.format(0)).len());
+        format!("{text} {note:>room$}")
     }
 
-    /// The registers that `r.` shows.
+    /// The lower-case names of the registers that `r.` shows, repeats included.
     pub fn register_names(&self) -> Vec<String> {
-        let registers = (0..self.decoded.op_count()).map(|operand| self.decoded.op_register(operand));
-        registers.filter(|register| register.is_gpr()).map(|r| format!("{r:?}").to_lowercase()).collect()
+        let registers = self.operands().into_iter().flat_map(|operand| match operand {
+            Operand::Register(register) => vec![register],
+            Operand::Memory(memory) => vec![memory.index, memory.base, memory.shown_segment],
+            _ => vec![],
+        });
+        registers.filter(|&register| register != Register::None).map(register_name).collect()
     }
+
+    fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.decoded.len()]
+    }
+}
+
+fn register_name(register: Register) -> String {
+    match register {
+        _ if (Register::R8L..=Register::R15L).contains(&register) => lower_case(register).replace('l', "b"),
+        _ => lower_case(register),
+    }
+}
+
+/// The name of one of the decoder's registers or mnemonics.
+fn lower_case(variant: impl std::fmt::Debug) -> String {
+    format!("{variant:?}").to_lowercase()
 }
