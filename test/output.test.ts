@@ -50,6 +50,15 @@ suiteWith(["browser"], "the output", () => {
     expect((await view.visible()).at(-1)).toBe("line 1299");
   });
 
+  test("shows nothing of lines that were dropped or cleared", async () => {
+    const view = await open({ lines: numbered(5), scrollback: 5 });
+    await view.print(numbered(2, 5));
+    expect(await view.visible()).toEqual(numbered(5, 2).map(plainText));
+    await view.send({ type: "clear" });
+    await view.print([line("new")]);
+    expect(await view.visible()).toEqual(["new"]);
+  });
+
   test("opens on the first frames of a long stack", async () => {
     const view = await open({
       ready: false,

@@ -148,7 +148,7 @@ suiteWith(["browser", "vscode"], "in VS Code", () => {
   test("cancels an endless command with Esc, and keeps only the scrollback's lines", async () => {
     await open("crash.dmp");
     await type("db 0 L?0x7fffffff");
-    await expect.poll(() => vscode.rows()).not.toContain(".ecxr");
+    await expect.poll(() => vscode.rows(), { timeout: 90_000 }).toMatch(/^00000000`/);
     await vscode.input.press("Escape");
     await vscode.idle();
     expect(await vscode.rows()).not.toContain("restarted");

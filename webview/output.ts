@@ -167,7 +167,7 @@ export class Output {
     this.lastScrollTop = viewport.scrollTop;
   }
 
-  private wantedLines(): Set<number> {
+  private wantedLines(): Map<number, Line> {
     const first = this.firstVisible - OVERSCAN;
     const length = Math.ceil(this.viewport.clientHeight / this.rowHeight) + 2 * OVERSCAN;
     const focused = [...this.mounted].filter(([, row]) => row.contains(document.activeElement));
@@ -178,18 +178,21 @@ export class Output {
       ...(this.selectionEnds() ?? []).map(({ number }) => number),
       ...focused.map(([number]) => number),
     ];
-    return new Set(wanted.sort((a, b) => a - b));
+    const lines = new Map<number, Line>();
+    for (const number of wanted.sort((a, b) => a - b)) {
+      const line = this.scrollback.at(number);
+      if (line) lines.set(number, line);
+    }
+    return lines;
   }
 
   /** Rows that stay are never moved in the tree, since that would lose their selection and focus. */
-  private mount(wanted: Set<number>): void {
+  private mount(wanted: Map<number, Line>): void {
     const before = this.mounted;
     for (const [number, row] of before) if (!wanted.has(number)) row.remove();
     this.mounted = new Map();
     let previous: { number: number; row?: HTMLElement } = { number: this.scrollback.start - 1 };
-    for (const number of wanted) {
-      const line = this.scrollback.at(number);
-      if (!line) continue;
+    for (const [number, line] of wanted) {
       const row = before.get(number) ?? createRow(line);
       if (!row.isConnected) {
         this.container.insertBefore(row, previous.row ? previous.row.nextSibling : this.container.firstChild);

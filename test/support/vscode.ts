@@ -4,6 +4,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import path from "node:path";
 import { createInterface } from "node:readline";
+import { vi } from "vitest";
 import { vsix } from "../../scripts/extension";
 import { findCodeServer } from "../../scripts/tools";
 import { folderWith } from "./files";
@@ -92,7 +93,8 @@ function driver(page) {
     choice,
     input: editor.getByRole("textbox", { name: "Command" }),
     rows: () => editor.locator("#rows").textContent(),
-    idle: () => editor.locator("body[data-phase=ready]").waitFor(),
+    /** Waits until no command runs and the output has been drawn. */
+    idle: () => editor.locator("body[data-phase=ready]").evaluate(() => new Promise(requestAnimationFrame)),
     openFile: (name) => page.getByRole("treeitem", { name, exact: true }).dblclick(),
     tab: (name) => page.getByRole("tab", { name }),
 
@@ -101,20 +103,19 @@ function driver(page) {
       await choice(command).click();
     },
 
-    /** A file that is opened before extensions have loaded opens as text. */
+    /** A file that is opened before extensions have loaded opens as text, so this waits for ours to act. */
     async waitForExtension() {
-      for (let attempt = 1; ; attempt++) {
-        await search("WinDBG: Open Dump");
-        const found = await choice("WinDBG: Open Dump…")
-          .waitFor({ timeout: 2000 })
-          .then(
-            () => true,
-            () => false,
-          );
-        await page.keyboard.press("Escape");
-        if (found) return;
-        if (attempt === 30) throw new Error("The extension did not load.");
-      }
+      const command = choice("WinDBG: Open Dump…");
+      await vi.waitFor(
+        async () => {
+          await page.keyboard.press("Escape");
+          await search("WinDBG: Open Dump");
+          await command.click({ timeout: 2000 });
+        },
+        { timeout: 90_000 },
+      );
+      await page.locator(".quick-input-title", { hasText: "Open Dump" }).waitFor();
+      await page.keyboard.press("Escape");
     },
   };
 }
