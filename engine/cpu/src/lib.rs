@@ -1,3 +1,11 @@
 //! What is particular to a processor: register names, disassembly and unwinding.
 
-pub mod x86;
+mod float;
+mod walk;
+mod x86;
+
+pub use float::general as format_float;
+pub use walk::{Frame, Method, Program, Walk};
+pub use x86::{
+    Instruction, MaskGroup, NamedRegister, RegisterKind, default_mask, mask_groups, register_lines,
+};

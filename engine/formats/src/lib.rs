@@ -1,0 +1,59 @@
+//! File activators: each turns one kind of container into the services of a [`Target`].
+
+mod foreign;
+mod minidump;
+pub mod pe;
+pub mod windows;
+
+use wdbg_model::{File, Notices, ReadExt, Target};
+
+/// Why a file is not a target. Each message ends with what to do next.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OpenError {
+    #[error(
+        "The file is empty. Whatever wrote the dump stopped before it began: check that the disk had room, and capture it again."
+    )]
+    Empty,
+    #[error(
+        "The dump is cut off: it ends after {0} bytes, before anything that can be used. Copy or download it again, and compare its size with the original's."
+    )]
+    CutOff(u64),
+    #[error(
+        "The dump's stream directory is empty or all zeros, so nothing in it can be found. The writer fills that in last: it was probably interrupted or ran out of disk space. Capture the dump again."
+    )]
+    NoDirectory,
+    #[error(
+        "The dump is damaged: it has neither system information nor thread registers to tell which processor it is from. Capture it again."
+    )]
+    UnknownProcessor,
+    #[error(
+        "This is a minidump from {0}, which is not supported yet. Only x64 and x86 Windows processes are; open it in that system's own debugger."
+    )]
+    UnsupportedSystem(String),
+    #[error("This is {what}. {advice}")]
+    Foreign { what: &'static str, advice: &'static str },
+    #[error(
+        "This is not a crash dump: it does not start with a minidump's signature, MDMP, or with that of any format known here. If it was encrypted or encoded for transfer, restore it first."
+    )]
+    Unknown,
+}
+
+struct Activator {
+    signature: &'static [u8],
+    open: fn(File, Notices) -> Result<Target, OpenError>,
+}
+
+const ACTIVATORS: &[Activator] = &[Activator { signature: b"MDMP", open: minidump::open }];
+
+/// Opens whatever `file` holds. Damage that spares part of it goes to `notices`, now or when it is met.
+pub fn open(file: File, notices: Notices) -> Result<Target, OpenError> {
+    let start = file.bytes_up_to(0, 64);
+    if start.is_empty() {
+        return Err(OpenError::Empty);
+    }
+    let agrees = |activator: &&Activator| start.iter().zip(activator.signature).all(|(a, b)| a == b);
+    match ACTIVATORS.iter().find(agrees) {
+        Some(activator) => (activator.open)(file, notices),
+        None => Err(foreign::identify(&start)),
+    }
+}

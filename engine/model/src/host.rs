@@ -35,7 +35,10 @@ pub struct Notices(Rc<RefCell<Vec<String>>>);
 
 impl Notices {
     pub fn add(&self, notice: impl Into<String>) {
-        self.0.borrow_mut().push(notice.into());
+        let (notice, mut queue) = (notice.into(), self.0.borrow_mut());
+        if queue.last() != Some(&notice) {
+            queue.push(notice);
+        }
     }
 
     pub fn take(&self) -> Vec<String> {

@@ -96,6 +96,15 @@ impl<R> Window<R> {
     pub fn size(&self) -> u64 {
         self.size
     }
+
+    /// Up to `size` of these bytes, from `start`.
+    pub fn part(&self, start: u64, size: u64) -> Self
+    where
+        R: Clone,
+    {
+        let start = start.min(self.size);
+        Window { whole: self.whole.clone(), start: self.start + start, size: size.min(self.size - start) }
+    }
 }
 
 impl<R: ReadAt> ReadAt for Window<R> {

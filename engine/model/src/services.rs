@@ -39,7 +39,7 @@ pub trait MemoryMap {
 }
 
 pub trait Handles {
-    fn handles(&self) -> Rc<[Handle]>;
+    fn handles(&self) -> Box<dyn Iterator<Item = Handle> + '_>;
 }
 
 #[derive(Clone, Debug, Default)]

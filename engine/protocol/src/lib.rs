@@ -1,0 +1,10 @@
+//! The JSON-RPC 2.0 protocol between an editor and the engine, over any transport.
+//!
+//! The engine serves one request at a time and streams notifications meanwhile. A cancel cannot be a message,
+//! since nothing is listening then: the transport sets the flag behind [`wdbg_model::Host::is_cancelled`].
+
+mod messages;
+mod server;
+
+pub use messages::*;
+pub use server::{Server, Transport};

@@ -1,0 +1,120 @@
+//! Names, lines and frame layouts of one module, whatever file they come from. Addresses are RVAs.
+//!
+//! A PDB may be larger than the memory of a wasm instance, so each query reads only the records it needs.
+//! Damage makes a query answer `None`; it never fails the whole file.
+
+mod exports;
+mod pdb;
+mod undecorate;
+
+use std::rc::Rc;
+
+pub use exports::Exports;
+pub use pdb::{Pdb, PdbError};
+
+pub trait Symbols {
+    fn detail(&self) -> Detail;
+
+    /// The function that holds `rva`, or else the nearest symbol below it.
+    fn symbol_at(&self, rva: u32) -> Option<Symbol>;
+
+    /// The nearest symbol above `rva`.
+    fn symbol_after(&self, rva: u32) -> Option<Symbol>;
+
+    /// The symbols of this name, in any letter case.
+    fn find(&self, name: &str) -> Vec<Symbol>;
+
+    /// The line of the function at `rva` itself, not of anything inlined there.
+    fn line_at(&self, _rva: u32) -> Option<SourceLine> {
+        None
+    }
+
+    /// The calls that were inlined at `rva`, innermost first.
+    fn inlines_at(&self, _rva: u32) -> Vec<Inline> {
+        Vec::new()
+    }
+
+    fn signature_at(&self, _rva: u32) -> Option<Signature> {
+        None
+    }
+
+    /// How an x86 function's frame is laid out at `rva`.
+    fn frame_layout(&self, _rva: u32) -> Option<FrameLayout> {
+        None
+    }
+
+    /// The bytes between the stack pointer and the return address, in the body of an x64 function.
+    fn frame_size(&self, _rva: u32) -> Option<u32> {
+        None
+    }
+
+    /// Whether `rva` is in an executable section, if that is known.
+    fn is_code(&self, _rva: u32) -> Option<bool> {
+        None
+    }
+}
+
+/// How much a source of symbols knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Exports,
+    Public,
+    Private,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symbol {
+    pub name: Rc<str>,
+    pub start: u32,
+    /// Known only for functions with private symbols.
+    pub size: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceLine {
+    /// As on the build machine.
+    pub path: Rc<str>,
+    pub line: u32,
+    /// Where this run of the line's code starts.
+    pub start: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Inline {
+    pub symbol: Symbol,
+    pub line: Option<SourceLine>,
+    pub convention: Option<&'static str>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Signature {
+    pub convention: Option<&'static str>,
+    pub parameters: Vec<Parameter>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub type_name: String,
+    pub name: Option<String>,
+}
+
+/// Sizes are in bytes.
+#[derive(Clone, Debug)]
+pub struct FrameLayout {
+    pub locals: u32,
+    pub parameters: u32,
+    pub saved_registers: u32,
+    pub rule: FrameRule,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FrameRule {
+    /// A postfix program that assigns the caller's registers.
+    Program(Rc<str>),
+    /// The return address lies above the locals and saved registers.
+    Omitted {
+        saves_ebp: bool,
+        in_prologue: bool,
+    },
+    FramePointer,
+}

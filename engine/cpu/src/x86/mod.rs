@@ -1,0 +1,10 @@
+//! x86 and x64.
+
+mod disassembly;
+mod register_display;
+mod register_names;
+pub mod unwind;
+
+pub use disassembly::Instruction;
+pub use register_display::{MaskGroup, default_mask, mask_groups, register_lines};
+pub use register_names::{NamedRegister, RegisterKind};

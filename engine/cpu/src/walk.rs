@@ -1,0 +1,126 @@
+//! Walking a stack, one frame at a time.
+
+use std::{ops::Range, rc::Rc};
+
+use wdbg_formats::pe::Headers;
+use wdbg_model::{ReadAt, Registers};
+use wdbg_symbols::Symbols;
+
+use crate::x86;
+
+/// What an unwinder may ask of the target. Each answer may load a file, so it asks only as needed.
+pub trait Program {
+    fn memory(&self) -> &dyn ReadAt;
+
+    /// The base of the module at an address, if it is still loaded.
+    fn module_base(&self, address: u64) -> Option<u64>;
+
+    fn is_in_unloaded_module(&self, address: u64) -> bool;
+
+    fn headers(&self, address: u64) -> Option<Rc<Headers>>;
+
+    fn symbols(&self, address: u64) -> Option<Rc<dyn Symbols>>;
+
+    fn is_cancelled(&self) -> bool;
+}
+
+/// How a frame was found from the one that it called, from certain to doubtful.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Method {
+    /// It is where the walk began.
+    Context,
+    /// By the image's unwind data or the PDB's frame data.
+    UnwindData,
+    /// By following the instructions of a prologue or an epilogue.
+    Instructions,
+    /// By the chain of saved frame pointers, which a function that keeps none is missing from.
+    FramePointer,
+    /// By searching the stack for something like a return address.
+    Scan,
+}
+
+impl Method {
+    pub fn is_guess(self) -> bool {
+        self >= Method::FramePointer
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub ip: u64,
+    /// Those that calls do not preserve keep the values of the frames below, as in WinDbg.
+    pub registers: Registers,
+    pub found_by: Method,
+    /// Whether `ip` is where execution stopped, rather than where a call will return.
+    pub is_interrupted: bool,
+    /// WinDbg's Child-SP or, on x86, its ChildEBP.
+    pub base: u64,
+    /// Absent if not even a guess led further.
+    pub exit: Option<Exit>,
+}
+
+/// How a frame returns.
+#[derive(Clone, Copy, Debug)]
+pub struct Exit {
+    /// Zero at the bottom of the stack.
+    pub return_address: u64,
+    /// Where the arguments on the stack start.
+    pub arguments: u64,
+    pub found_by: Method,
+}
+
+/// A frame whose caller is still to be found.
+pub(crate) struct Cursor {
+    pub registers: Registers,
+    pub found_by: Method,
+    pub is_interrupted: bool,
+    /// On x86, the bytes of arguments that it passed to its callee, if known.
+    pub callee_arguments: Option<u32>,
+}
+
+pub struct Walk<'a> {
+    program: &'a dyn Program,
+    stack: Range<u64>,
+    next: Option<Cursor>,
+    has_guessed: bool,
+}
+
+impl<'a> Walk<'a> {
+    /// Guesses stay within `stack`.
+    pub fn new(program: &'a dyn Program, registers: Registers, stack: Range<u64>) -> Self {
+        let top =
+            Cursor { registers, found_by: Method::Context, is_interrupted: true, callee_arguments: Some(0) };
+        Walk { program, stack, next: Some(top), has_guessed: false }
+    }
+}
+
+impl Iterator for Walk<'_> {
+    type Item = Frame;
+
+    fn next(&mut self) -> Option<Frame> {
+        let cursor = self.next.take()?;
+        let (ip, sp) = cursor.registers.ip().zip(cursor.registers.sp())?;
+        let step = x86::unwind::Step {
+            program: self.program,
+            stack: &self.stack,
+            cursor: &cursor,
+            arch: cursor.registers.arch,
+            ip,
+            sp,
+            is_doubtful: self.has_guessed,
+        };
+        let caller = step.caller();
+        let base = step.frame_base(caller.as_ref());
+        let exit = caller.as_ref().and_then(|caller| {
+            Some(Exit {
+                return_address: caller.registers.ip()?,
+                arguments: caller.registers.sp()?,
+                found_by: caller.found_by,
+            })
+        });
+        self.has_guessed |= exit.is_some_and(|exit| exit.found_by.is_guess());
+        self.next = caller.filter(|caller| caller.is_interrupted || caller.registers.ip() != Some(0));
+        let Cursor { registers, found_by, is_interrupted, .. } = cursor;
+        Some(Frame { ip, registers, found_by, is_interrupted, base, exit })
+    }
+}

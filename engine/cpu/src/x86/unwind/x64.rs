@@ -1,0 +1,107 @@
+//! Undoes an x64 prologue, as the image's unwind codes describe it.
+
+use wdbg_model::{ReadAt, ReadExt, Window, registers::x86::*};
+
+use super::{
+    Step,
+    unwind_codes::{Entry, Info, Operation},
+};
+use crate::walk::{Cursor, Method};
+
+const CHAIN_LIMIT: usize = 32;
+
+impl Step<'_> {
+    pub(super) fn by_unwind_info(&self) -> Option<Cursor> {
+        let address = self.lookup_address();
+        let base = self.program.module_base(address)?;
+        let headers = self.program.headers(address)?;
+        let table = headers.exception_directory();
+        let image = Window::new(self.program.memory(), base, headers.id.size.into());
+        let rva = (self.ip - base) as u32;
+
+        let Some(entry) = Entry::find(&image, &table, (address - base) as u32)? else {
+            // Only a leaf may go without an entry, and a leaf has called nothing.
+            let leaf = self.returning(self.cursor.registers.clone(), self.sp, Method::UnwindData);
+            return leaf.filter(|caller| {
+                self.cursor.is_interrupted
+                    && caller.registers.ip().is_some_and(|ip| self.may_be_return_address(ip))
+            });
+        };
+        let chain = chain(&image, &entry)?;
+        let (_, own) = chain.first()?;
+        let offset = rva - entry.code.start;
+
+        if self.cursor.is_interrupted && offset >= own.prologue_size {
+            let start_of = |chain: &[(Entry, Info)]| chain.last().map(|(entry, _)| entry.code.start);
+            let leaves_function = |target: u64| {
+                let target = target.checked_sub(base).and_then(|rva| u32::try_from(rva).ok());
+                let there = target.and_then(|rva| self::chain(&image, &Entry::find(&image, &table, rva)??));
+                target == start_of(&chain) || there.is_none_or(|there| start_of(&there) != start_of(&chain))
+            };
+            let caller = match &own.epilogues {
+                Some(listed) if listed.iter().any(|it| it.contains(&rva)) => self.finish_epilogue(&|_| true),
+                Some(_) => None,
+                None => self.finish_epilogue(&leaves_function),
+            };
+            if caller.is_some() {
+                return caller;
+            }
+        }
+        self.undo(&chain, offset)
+    }
+
+    fn undo(&self, chain: &[(Entry, Info)], offset: u32) -> Option<Cursor> {
+        let memory = self.program.memory();
+        let mut registers = self.cursor.registers.clone();
+        let mut sp = self.sp;
+        for (index, (_, info)) in chain.iter().enumerate() {
+            let has_run = |end: u32| index > 0 || offset >= info.prologue_size || end <= offset;
+            let is_pending =
+                |(end, it): &(u32, Operation)| matches!(it, Operation::SetFrameRegister) && !has_run(*end);
+            // After `alloca`, only the frame register tells where the fixed part of the frame is.
+            let frame = match info.frame.filter(|_| !info.operations.iter().any(is_pending)) {
+                Some((register, distance)) => registers.get(register)?.wrapping_sub(distance),
+                None => sp,
+            };
+            for &(_, operation) in info.operations.iter().filter(|(end, _)| has_run(*end)) {
+                match operation {
+                    Operation::Push(register) => {
+                        registers.set(register, memory.u64(sp));
+                        sp = sp.checked_add(8)?;
+                    }
+                    Operation::Allocate(size) => sp = sp.checked_add(size)?,
+                    Operation::SetFrameRegister => sp = frame,
+                    Operation::Save(register, at) => {
+                        registers.set(register, memory.u64(frame.checked_add(at)?))
+                    }
+                    Operation::SaveVector(register, at) => registers
+                        .set_wide(register, memory.array(frame.checked_add(at)?).map(u128::from_le_bytes)),
+                    Operation::MachineFrame { has_error_code } => {
+                        let slot = sp.checked_add(if has_error_code { 8 } else { 0 })?;
+                        return self.resuming(registers, slot);
+                    }
+                }
+            }
+        }
+        self.returning(registers, sp, Method::UnwindData)
+    }
+
+    /// The code that an `iretq` would resume, with the machine frame at `slot`.
+    pub(super) fn resuming(&self, registers: wdbg_model::Registers, slot: u64) -> Option<Cursor> {
+        let mut caller = self.returning(registers, slot, Method::UnwindData)?;
+        caller.registers.set(SP, self.pointer(slot.checked_add(24)?));
+        Some(Cursor { is_interrupted: true, ..caller })
+    }
+}
+
+/// An entry and its parents, ending with the start of the function.
+fn chain(image: &impl ReadAt, entry: &Entry) -> Option<Vec<(Entry, Info)>> {
+    let mut chain = Vec::new();
+    let mut next = Some(entry.clone());
+    while let Some(entry) = next {
+        let info = entry.info(image).filter(|_| chain.len() < CHAIN_LIMIT)?;
+        next = info.parent.clone();
+        chain.push((entry, info));
+    }
+    Some(chain)
+}

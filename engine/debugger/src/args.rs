@@ -1,0 +1,85 @@
+//! A cursor over a command line. Parsing needs no session, so a line can be checked without being run.
+
+use nom::{
+    Parser,
+    branch::alt,
+    bytes::complete::{tag, take_till, take_till1, take_while1},
+    character::complete::char,
+    sequence::delimited,
+};
+
+use crate::error::{Error, Result};
+
+pub struct Args<'a> {
+    line: &'a str,
+    rest: &'a str,
+    /// The line as errors quote it. WinDbg puts some letters in lower case as it reads them.
+    pub quoted: String,
+}
+
+impl<'a> Args<'a> {
+    pub fn new(line: &'a str) -> Self {
+        Args { line, rest: line, quoted: line.to_owned() }
+    }
+
+    pub fn position(&self) -> usize {
+        self.line.len() - self.rest.len()
+    }
+
+    pub fn rest(&self) -> &'a str {
+        self.rest
+    }
+
+    pub fn advance(&mut self, bytes: usize) {
+        self.rest = &self.rest[bytes..];
+    }
+
+    pub fn skip_space(&mut self) -> &mut Self {
+        self.rest = self.rest.trim_start();
+        self
+    }
+
+    /// Whether the command ends here.
+    pub fn is_at_end(&self) -> bool {
+        matches!(self.rest.trim_start().chars().next(), None | Some(';'))
+    }
+
+    /// Runs a parser at the cursor, and moves past what it took.
+    pub fn take<T>(&mut self, mut parser: impl Parser<&'a str, Output = T, Error = ()>) -> Option<T> {
+        let (rest, value) = parser.parse(self.rest).ok()?;
+        self.rest = rest;
+        Some(value)
+    }
+
+    /// Moves past `text` if it comes next, after any space.
+    pub fn eat(&mut self, text: &str) -> bool {
+        self.take((nom::character::complete::space0, tag(text))).is_some()
+    }
+
+    pub fn expect(&mut self, text: &str) -> Result {
+        if self.eat(text) { Ok(()) } else { Err(Error::SYNTAX) }
+    }
+
+    /// The letters of a switch such as `/r` or `-v`, in lower case.
+    pub fn switch(&mut self) -> Option<String> {
+        let letters = take_while1(|c: char| c.is_ascii_alphabetic());
+        self.skip_space()
+            .take((alt((char('/'), char('-'))), letters))
+            .map(|(_, letters)| letters.to_ascii_lowercase())
+    }
+
+    /// Text in double quotes, without them.
+    pub fn quoted_text(&mut self) -> Option<&'a str> {
+        self.skip_space().take(delimited(char('"'), take_till(|c| c == '"'), char('"')))
+    }
+
+    /// Quoted text, or all up to the next space.
+    pub fn word(&mut self) -> Option<&'a str> {
+        self.quoted_text().or_else(|| self.take(take_till1(|c: char| c.is_whitespace() || c == ';')))
+    }
+
+    /// Parses something unless the command ends here.
+    pub fn optional<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
+        if self.is_at_end() { Ok(None) } else { parse(self).map(Some) }
+    }
+}

@@ -1,0 +1,88 @@
+//! Selecting a frame, and the settings that stacks are shown with.
+
+use wdbg_cpu::register_lines;
+
+use super::{
+    Run, code, run,
+    stack::{Layout, show_frame},
+};
+use crate::{
+    LineKind,
+    args::Args,
+    error::{Error, Result},
+    expression::Expression,
+    stack::FRAME_LIMIT,
+};
+
+pub fn select(_: &str, args: &mut Args) -> Result<Run> {
+    let (mut shows_registers, mut sets_context) = (false, false);
+    while let Some(switch) = args.switch() {
+        match switch.as_str() {
+            "r" => shows_registers = true,
+            "c" => (shows_registers, sets_context) = (true, true),
+            _ => return Err(Error::SYNTAX),
+        }
+    }
+    let number = args.optional(Expression::parse)?;
+    run(move |session, out| {
+        let number =
+            number.as_ref().map_or(Ok(session.scope.frame as u64), |number| session.evaluate(number))?;
+        let frame = match session.frame(number.min(FRAME_LIMIT as u64) as usize)? {
+            Some(frame) => frame,
+            None => {
+                out.aside(
+                    LineKind::Error,
+                    format_args!("Cannot find frame {number:#x}, previous scope unchanged"),
+                );
+                let Some(current) = session.current_frame()? else { return Ok(()) };
+                current
+            }
+        };
+        session.scope.frame = frame.number;
+        if frame.is_guessed {
+            out.aside(
+                LineKind::Notice,
+                "WARNING: This frame was guessed, so it and its registers may be wrong.",
+            );
+        }
+        out.text(format_args!("{:02x} ", frame.number));
+        show_frame(session, out, &frame, Layout { lines: session.settings.lines, ..Layout::default() })?;
+        let registers = &frame.physical.registers;
+        if sets_context {
+            session.scope.set_context(registers.clone(), false);
+        }
+        if shows_registers {
+            register_lines(registers, session.settings.register_mask)
+                .iter()
+                .try_for_each(|line| out.line(line))?;
+            code::show_current(session, out, registers, frame.inline.is_some())?;
+        }
+        Ok(())
+    })
+}
+
+pub fn default_count(_: &str, args: &mut Args) -> Result<Run> {
+    let count = args.optional(Expression::parse)?;
+    run(move |session, out| {
+        if let Some(count) = &count {
+            let count =
+                usize::try_from(session.evaluate(count)?).ok().filter(|it| (1..=FRAME_LIMIT).contains(it));
+            session.settings.frame_count = count.ok_or(Error::RANGE)?;
+        }
+        out.line(format_args!("Default stack trace depth is 0n{} frames", session.settings.frame_count))
+    })
+}
+
+pub fn lines(_: &str, args: &mut Args) -> Result<Run> {
+    let wanted = match args.switch().as_deref() {
+        Some("e") => Some(true),
+        Some("d") => Some(false),
+        Some("t") | None => None,
+        Some(_) => return Err(Error::SYNTAX),
+    };
+    run(move |session, out| {
+        session.settings.lines = wanted.unwrap_or(!session.settings.lines);
+        let not = if session.settings.lines { "" } else { "not " };
+        out.line(format_args!("Line number information will {not}be loaded"))
+    })
+}

@@ -1,0 +1,27 @@
+//! Commands that concern the console or command window, and not the target.
+
+use nom::bytes::complete::take_till;
+
+use super::{Run, run};
+use crate::{
+    Action,
+    args::Args,
+    error::{Error, Result},
+};
+
+pub fn echo(_: &str, args: &mut Args) -> Result<Run> {
+    let text =
+        args.quoted_text().or_else(|| args.take(take_till(|c| c == ';'))).unwrap_or_default().to_owned();
+    run(move |_, out| out.line(&text))
+}
+
+pub fn clear(_: &str, _: &mut Args) -> Result<Run> {
+    run(|_, out| {
+        out.act(Action::Clear);
+        Ok(())
+    })
+}
+
+pub fn quit(_: &str, _: &mut Args) -> Result<Run> {
+    run(|_, _| Err(Error::Quit))
+}

@@ -1,0 +1,150 @@
+//! What exception codes are called, and what they mean.
+
+use minidump_common::errors::{FastFailCode, NtStatusWindows};
+use num_traits::FromPrimitive;
+use wdbg_model::{Arch, Exception, ExceptionRecord};
+
+pub const ACCESS_VIOLATION: u32 = 0xc000_0005;
+pub const IN_PAGE_ERROR: u32 = 0xc000_0006;
+pub const INVALID_HANDLE: u32 = 0xc000_0008;
+pub const FAIL_FAST: u32 = 0xc000_0409;
+
+/// Windows never maps the first 64 KiB.
+const NULL_REGION: u64 = 0x1_0000;
+
+/// The code, WinDbg's name for it if it has one, and what it means.
+const KNOWN: &[(u32, Option<&str>, &str)] = &[
+    (0x4000_001e, Some("WOW64 single step exception"), "The 32-bit code was being stepped by a debugger."),
+    (0x4000_001f, Some("WOW64 breakpoint"), "The 32-bit code reached a breakpoint."),
+    (0x4001_0005, Some("Control-C exception"), "The user pressed Ctrl+C."),
+    (0x4001_0008, Some("Control-Break exception"), "The user pressed Ctrl+Break."),
+    (0x4008_0201, Some("Windows Runtime Originate Error"), "A Windows Runtime component reported an error."),
+    (0x4008_0202, Some("Windows Runtime Transform Error"), "A Windows Runtime component passed on an error."),
+    (
+        0x406d_1388,
+        Some("Visual C++ exception"),
+        "The program sent a message to its debugger, such as a thread name.",
+    ),
+    (0x8000_0001, Some("Guard page violation"), "The program touched a guard page."),
+    (
+        0x8000_0002,
+        Some("Data misaligned"),
+        "The program accessed data at an address that is not aligned for it.",
+    ),
+    (
+        0x8000_0003,
+        Some("Break instruction exception"),
+        "The program stopped at a breakpoint: a check failed, or the dump was taken on purpose.",
+    ),
+    (
+        0x8000_0004,
+        Some("Single step exception"),
+        "The program was being stepped, or met a hardware breakpoint.",
+    ),
+    (0x8000_0007, Some("Wake debugger"), "A debugger broke into the program."),
+    (ACCESS_VIOLATION, Some("Access violation"), "The program accessed memory in a way that is not allowed."),
+    (
+        IN_PAGE_ERROR,
+        Some("In-page I/O error"),
+        "Windows could not read a page of memory from its disk or share.",
+    ),
+    (INVALID_HANDLE, Some("Invalid handle"), "The program used or closed a handle that is not valid."),
+    (0xc000_000d, None, "The program passed an invalid parameter to a function."),
+    (0xc000_0017, None, "The program ran out of memory."),
+    (0xc000_001d, Some("Illegal instruction"), "The processor met an instruction that it cannot run."),
+    (0xc000_001e, Some("Invalid lock sequence"), "The processor met a lock prefix where none is allowed."),
+    (0xc000_0037, Some("Port disconnected"), "The other end of a communication port went away."),
+    (0xc000_008e, None, "The program divided a floating-point number by zero."),
+    (0xc000_0094, Some("Integer divide-by-zero"), "The program divided an integer by zero."),
+    (0xc000_0095, Some("Integer overflow"), "The result of an integer operation did not fit."),
+    (0xc000_0096, None, "The program ran an instruction that only the kernel may run."),
+    (0xc000_00fd, Some("Stack overflow"), "A thread ran out of stack, most often through endless recursion."),
+    (0xc000_0374, None, "Windows found a heap corrupted. The damage was done some time before."),
+    (FAIL_FAST, Some("Security check failure or stack buffer overrun"), "The program ended itself at once."),
+    (0xc000_0417, None, "The program passed an invalid parameter to the C runtime."),
+    (0xc000_0420, Some("Assertion failure"), "An assertion failed."),
+    (0xc000_0421, Some("Verifier stop"), "Application Verifier found a fault."),
+    (0xcfff_ffff, Some("Application hang"), "The program stopped responding."),
+    (0xe043_4352, Some("CLR exception"), "A .NET exception was thrown."),
+    (0xe043_4f4d, Some("CLR exception"), "A .NET exception was thrown."),
+    (0xe06d_7363, Some("C++ EH exception"), "A C++ exception was thrown."),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    Execute,
+}
+
+pub fn windbg_name(code: u32) -> Option<&'static str> {
+    KNOWN.iter().find(|known| known.0 == code)?.1
+}
+
+/// As in Windows' headers: `STATUS_ACCESS_VIOLATION`.
+pub fn status_name(code: u32) -> Option<String> {
+    // Programs raise small numbers of their own, which are no success statuses.
+    NtStatusWindows::from_u32(code).filter(|_| code >> 30 != 0).map(|status| format!("{status:?}"))
+}
+
+pub fn title(code: u32) -> String {
+    windbg_name(code)
+        .map(str::to_owned)
+        .or_else(|| status_name(code))
+        .unwrap_or_else(|| "Unknown exception".into())
+}
+
+/// What an access violation attempted, and where.
+pub fn access(record: &ExceptionRecord) -> Option<(Access, u64)> {
+    let (ACCESS_VIOLATION, &[kind, address, ..]) = (record.code, &record.parameters[..]) else { return None };
+    let kind = match kind {
+        0 => Access::Read,
+        8 => Access::Execute,
+        _ => Access::Write,
+    };
+    Some((kind, address))
+}
+
+/// A fail-fast's reason, and its name if it has one.
+pub fn fail_fast(record: &ExceptionRecord) -> Option<(u64, Option<String>)> {
+    let &reason = record.parameters.first().filter(|_| record.code == FAIL_FAST)?;
+    Some((reason, FastFailCode::from_u64(reason).map(|code| format!("{code:?}"))))
+}
+
+/// What happened, in plain words.
+pub fn describe(exception: &Exception, arch: Arch) -> String {
+    let record = &exception.record;
+    if let Some((kind, address)) = access(record) {
+        let attempt = match kind {
+            Access::Read => "read from",
+            Access::Write => "write to",
+            Access::Execute => "run code at",
+        };
+        return match address {
+            0 => format!("The program tried to {attempt} address 0: a null pointer."),
+            1..NULL_REGION => format!(
+                "The program tried to {attempt} address {address:#x}, which is probably a null pointer plus an offset."
+            ),
+            _ => {
+                format!("The program tried to {attempt} address {}, which it may not.", arch.format(address))
+            }
+        };
+    }
+    if let Some((reason, name)) = fail_fast(record) {
+        let reason = name.unwrap_or_else(|| format!("{reason:#x}"));
+        return format!("The program ended itself with a fail-fast request, for the reason {reason}.");
+    }
+    let meaning = match KNOWN.iter().find(|known| known.0 == record.code) {
+        Some(known) => known.2.to_owned(),
+        None => format!("The program raised exception {:#010x}.", record.code),
+    };
+    match &exception.assertion {
+        Some(it) if !it.expression.is_empty() => {
+            format!(
+                "{meaning} The check '{}' failed in {} ({}:{}).",
+                it.expression, it.function, it.file, it.line
+            )
+        }
+        _ => meaning,
+    }
+}

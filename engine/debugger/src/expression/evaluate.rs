@@ -1,0 +1,129 @@
+use wdbg_cpu::NamedRegister;
+use wdbg_model::ReadExt;
+
+use super::{Binary, Expression, Located, Step, Unary};
+use crate::{
+    Session,
+    error::{Error, Result},
+};
+
+impl Session {
+    pub(crate) fn evaluate(&self, expression: &Expression) -> Result<u64> {
+        let mut stack = Vec::new();
+        for &Located(ref step, position) in &expression.0 {
+            let fail = |what| Error::At(what, position);
+            let mut pop = || stack.pop().ok_or(fail("Syntax error at"));
+            let value = match step {
+                Step::Number(value) => *value,
+                Step::Word(word) => self.word(word, position)?,
+                Step::Register(name) => self.register(name)?.ok_or(fail("Bad register error at"))?,
+                Step::Symbol(name) => self.symbol(name, position)?,
+                Step::Unary(operator) => {
+                    self.unary(*operator, pop()?).ok_or(fail("Memory access error at"))?
+                }
+                Step::Binary(operator) => {
+                    let (right, left) = (pop()?, pop()?);
+                    self.binary(*operator, left, right).ok_or(fail("Operand error at"))?
+                }
+            };
+            stack.push(value);
+        }
+        self.host.check_cancelled()?;
+        stack.pop().ok_or(Error::SYNTAX)
+    }
+
+    pub(crate) fn address(&self, expression: &Expression) -> Result<u64> {
+        self.evaluate(expression).map(|value| self.arch().truncate(value))
+    }
+
+    /// A register or pseudo-register. `None` if there is none of that name.
+    pub(crate) fn register(&self, name: &str) -> Result<Option<u64>> {
+        let Some(register) = NamedRegister::find(self.arch(), name) else {
+            return self.pseudo_register(name);
+        };
+        let value = register.get(&self.registers()?);
+        Ok(Some(value.ok_or_else(|| format!("Register {name} is unavailable: it was not captured."))? as u64))
+    }
+
+    fn word(&self, word: &str, position: usize) -> Result<u64> {
+        match number(word, self.settings.radix) {
+            Some(number) => Ok(number),
+            None => self.register(word)?.map_or_else(|| self.symbol(word, position), Ok),
+        }
+    }
+
+    fn symbol(&self, name: &str, position: usize) -> Result<u64> {
+        let context = self.registers().ok().and_then(|registers| registers.ip());
+        let is_malformed =
+            name.ends_with('!') || name.starts_with(|c: char| c.is_ascii_digit()) && !name.contains('!');
+        let found = self.modules.resolve(name, context);
+        self.host.check_cancelled()?;
+        match found[..] {
+            [address] => Ok(address),
+            [] if is_malformed => Err(Error::At("Syntax error at", position)),
+            [] => Err(Error::At("Couldn't resolve error at", position)),
+            _ => Err(Error::At("Ambiguous symbol error at", position)),
+        }
+    }
+
+    fn unary(&self, operator: Unary, value: u64) -> Option<u64> {
+        let address = self.arch().truncate(value);
+        Some(match operator {
+            Unary::Plus => value,
+            Unary::Negate => value.wrapping_neg(),
+            Unary::Not => (value == 0).into(),
+            Unary::High => value >> 16 & 0xffff,
+            Unary::Low => value & 0xffff,
+            Unary::Read(size) => self.memory().ok()?.uint(address, size)?,
+            Unary::ReadPointer => self.memory().ok()?.pointer(self.arch(), address)?,
+            Unary::EntryPoint => self.modules.at(address)?.entry_point()?,
+        })
+    }
+
+    fn binary(&self, operator: Binary, left: u64, right: u64) -> Option<u64> {
+        let (signed_left, signed_right) = (left as i64, right as i64);
+        Some(match operator {
+            Binary::Multiply => left.wrapping_mul(right),
+            Binary::Divide => (right != 0).then(|| signed_left.wrapping_div(signed_right))? as u64,
+            Binary::Remainder => (right != 0).then(|| signed_left.wrapping_rem(signed_right))? as u64,
+            Binary::Add => left.wrapping_add(right),
+            Binary::Subtract => left.wrapping_sub(right),
+            Binary::ShiftLeft => left.wrapping_shl(right as u32),
+            Binary::ShiftRight => left.wrapping_shr(right as u32),
+            Binary::ShiftRightSigned => signed_left.wrapping_shr(right as u32) as u64,
+            Binary::Equal => (left == right).into(),
+            Binary::NotEqual => (left != right).into(),
+            Binary::Less => (signed_left < signed_right).into(),
+            Binary::LessOrEqual => (signed_left <= signed_right).into(),
+            Binary::Greater => (signed_left > signed_right).into(),
+            Binary::GreaterOrEqual => (signed_left >= signed_right).into(),
+            Binary::And => left & right,
+            Binary::Xor => left ^ right,
+            Binary::Or => left | right,
+            Binary::IsReadable => self.is_readable(self.arch().truncate(left), right).into(),
+        })
+    }
+
+    fn is_readable(&self, address: u64, length: u64) -> bool {
+        const STEP: u64 = 1 << 16;
+        let is_there = |done: u64| {
+            let (memory, at) = self.memory().ok().zip(address.checked_add(done))?;
+            memory.bytes(at, STEP.min(length - done)).filter(|_| !self.host.is_cancelled())
+        };
+        (0..length).step_by(STEP as usize).all(|done| is_there(done).is_some())
+    }
+}
+
+/// Backticks only group digits, and what overflows 64 bits is dropped.
+fn number(word: &str, default_radix: u32) -> Option<u64> {
+    let word = word.to_ascii_lowercase().replace('`', "");
+    let prefixed = [("0x", 16), ("0n", 10), ("0t", 8), ("0y", 2)]
+        .into_iter()
+        .find_map(|(prefix, radix)| Some((word.strip_prefix(prefix)?, radix)));
+    let suffixed = word.strip_suffix('h').filter(|digits| digits.starts_with(|c: char| c.is_ascii_digit()));
+    let plain = Some((&*word, default_radix)).filter(|_| !word.is_empty());
+    let (digits, radix) = prefixed.or(suffixed.map(|digits| (digits, 16))).or(plain)?;
+    digits.chars().try_fold(0u64, |value, c| {
+        Some(value.wrapping_mul(radix.into()).wrapping_add(c.to_digit(radix)?.into()))
+    })
+}

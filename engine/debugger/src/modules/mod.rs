@@ -1,0 +1,132 @@
+//! The target's modules, each with the image and symbols found for it. Files are sought on first use.
+
+mod images;
+mod location;
+mod module;
+
+use std::{collections::HashSet, rc::Rc};
+
+pub use location::Location;
+pub use module::LoadedModule;
+use wdbg_cpu::Program;
+use wdbg_formats::pe::Headers;
+use wdbg_model::{Arch, Host, Layers, Memory, Module, Notices, RangeMap, ReadAt, Target, file_name};
+use wdbg_symbols::Symbols;
+use wdbg_symstore::Store;
+
+use self::images::Images;
+
+pub struct ModuleSet {
+    /// In the target's order.
+    pub loaded: Vec<LoadedModule>,
+    pub unloaded: Rc<[Module]>,
+    unloaded_by_address: RangeMap<usize>,
+    shared: Rc<Shared>,
+}
+
+/// What every module needs in order to load its files.
+struct Shared {
+    arch: Arch,
+    host: Rc<dyn Host>,
+    images: Rc<Images>,
+    /// The captured memory over the images.
+    memory: Rc<dyn Memory>,
+}
+
+impl ModuleSet {
+    /// Also puts the images under the target's memory.
+    pub fn new(target: &mut Target, store: Store, host: Rc<dyn Host>, notices: Notices) -> Self {
+        let (modules, unloaded) = target.modules().map(|it| (it.loaded(), it.unloaded())).unwrap_or_default();
+        let images = Rc::new(Images::new(modules.clone(), store, host.clone(), notices));
+        let memory: Rc<dyn Memory> = match target.memory.take() {
+            Some(upper) => Rc::new(Layers { upper, lower: images.clone() }),
+            None => images.clone(),
+        };
+        target.memory = Some(memory.clone());
+        let shared = Rc::new(Shared { arch: target.arch, host, images, memory });
+
+        let mut taken = HashSet::new();
+        let loaded = modules.iter().enumerate().map(|(index, module)| {
+            let name = module_name(module, target.arch);
+            let name =
+                if taken.insert(name.to_lowercase()) { name } else { format!("{name}_{:x}", module.base) };
+            LoadedModule::new(index, name, module.clone(), shared.clone())
+        });
+        let loaded = loaded.collect();
+        let unloaded_by_address = unloaded.iter().map(Module::range).zip(0..).collect();
+        ModuleSet { loaded, unloaded, unloaded_by_address, shared }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.shared.images.store
+    }
+
+    pub fn program(&self) -> Option<&LoadedModule> {
+        self.loaded.first()
+    }
+
+    pub fn at(&self, address: u64) -> Option<&LoadedModule> {
+        self.loaded.get(self.shared.images.module_at(address)?)
+    }
+
+    pub fn named(&self, name: &str) -> Option<&LoadedModule> {
+        self.loaded.iter().find(|module| module.name.eq_ignore_ascii_case(name))
+    }
+
+    /// The addresses that `module`, `module!symbol` or `symbol` may mean. A bare symbol is sought in the
+    /// module at `context`, then in the program, then in those whose symbols are already loaded.
+    pub fn resolve(&self, name: &str, context: Option<u64>) -> Vec<u64> {
+        let symbol = match name.split_once('!') {
+            Some(("", symbol)) => symbol,
+            Some((module, symbol)) => {
+                return self.named(module).map(|it| it.find(symbol)).unwrap_or_default();
+            }
+            None => match self.named(name) {
+                Some(module) => return vec![module.info.base],
+                None => name,
+            },
+        };
+        let likely = context.and_then(|address| self.at(address)).into_iter().chain(self.program());
+        let others = self.loaded.iter().filter(|module| module.symbols_if_sought().is_some());
+        likely
+            .chain(others)
+            .map(|module| module.find(symbol))
+            .find(|found| !found.is_empty())
+            .unwrap_or_default()
+    }
+}
+
+impl Program for ModuleSet {
+    fn memory(&self) -> &dyn ReadAt {
+        &*self.shared.memory
+    }
+
+    fn module_base(&self, address: u64) -> Option<u64> {
+        self.at(address).map(|module| module.info.base)
+    }
+
+    fn is_in_unloaded_module(&self, address: u64) -> bool {
+        self.unloaded_by_address.get(address).is_some()
+    }
+
+    fn headers(&self, address: u64) -> Option<Rc<Headers>> {
+        self.at(address)?.headers()
+    }
+
+    fn symbols(&self, address: u64) -> Option<Rc<dyn Symbols>> {
+        Some(self.at(address)?.symbols()?.symbols.clone())
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.shared.host.is_cancelled()
+    }
+}
+
+/// The file's name without its extension, made into a word that expressions can use.
+fn module_name(module: &Module, arch: Arch) -> String {
+    let file = file_name(&module.path);
+    match file.rsplit_once('.').map_or(file, |(stem, _)| stem) {
+        "" => format!("image{}", arch.format(module.base)).replace('`', "_"),
+        stem => stem.replace(|c: char| !c.is_alphanumeric(), "_"),
+    }
+}

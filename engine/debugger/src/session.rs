@@ -1,0 +1,201 @@
+//! Opening a target, and the state that commands share.
+
+use std::{collections::HashMap, io, rc::Rc};
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+use wdbg_model::{Arch, Memory, Notices, PageCache, Registers, Target};
+use wdbg_symstore::{SearchPaths, Store};
+
+use crate::{
+    Frontend,
+    commands::{self, Positions},
+    error::Result,
+    expression::TEMPORARY_COUNT,
+    modules::ModuleSet,
+    output::Output,
+    scope::Scope,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub path: String,
+    pub symbol_path: String,
+    pub image_path: String,
+    /// Whether output shows source lines, as after `.lines -e`.
+    pub lines: bool,
+    /// Symbol and image files that must not be opened.
+    pub set_aside: Vec<String>,
+}
+
+/// Why a dump did not open. Each message ends with what to do next.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenFailure {
+    #[error("The file does not exist. Check its path; it may have been moved or deleted.")]
+    NotFound,
+    #[error("The file cannot be read: permission is denied. Give your account read access, or open a copy.")]
+    Denied,
+    #[error(
+        "The file is locked by another program. Wait until the dump has been written, and open it again."
+    )]
+    Locked,
+    #[error("This is a folder. Open one of the dump files in it.")]
+    Folder,
+    #[error("The file cannot be read: {0}. Check the disk or share that it is on, or open a local copy.")]
+    Unreadable(io::Error),
+    #[error(transparent)]
+    Format(#[from] wdbg_formats::OpenError),
+}
+
+/// Enough of a session to carry on in a new one, if the engine dies.
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Checkpoint {
+    thread: u32,
+    frame: u32,
+    exception_context: bool,
+    lines: bool,
+    pub symbol_path: String,
+    pub image_path: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The line ran, or its error was shown.
+    Done,
+    Cancelled,
+    Quit,
+}
+
+pub struct Settings {
+    pub radix: u32,
+    pub lines: bool,
+    pub register_mask: u32,
+    pub frame_count: usize,
+}
+
+pub struct Session {
+    pub(crate) path: String,
+    pub(crate) host: Rc<dyn Frontend>,
+    pub(crate) target: Target,
+    pub(crate) modules: ModuleSet,
+    /// The damage that was found on opening.
+    pub(crate) problems: Vec<String>,
+    pub(crate) scope: Scope,
+    pub(crate) settings: Settings,
+    pub(crate) positions: Positions,
+    pub(crate) temporaries: [u64; TEMPORARY_COUNT],
+    pub(crate) edited_registers: HashMap<usize, Registers>,
+    notices: Notices,
+    previous_line: String,
+}
+
+impl Session {
+    pub fn open(host: Rc<dyn Frontend>, options: Options) -> Result<Self, OpenFailure> {
+        let (cache, notices) = (PageCache::default(), Notices::default());
+        let file = host.open(&options.path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => OpenFailure::NotFound,
+            io::ErrorKind::PermissionDenied => OpenFailure::Denied,
+            io::ErrorKind::ResourceBusy => OpenFailure::Locked,
+            io::ErrorKind::IsADirectory => OpenFailure::Folder,
+            _ => OpenFailure::Unreadable(error),
+        })?;
+        let mut target = wdbg_formats::open(cache.add(file), notices.clone())?;
+        let paths = SearchPaths {
+            dump_folder: wdbg_symstore::parent(&options.path).to_owned(),
+            symbols: options.symbol_path,
+            images: options.image_path,
+            set_aside: options.set_aside,
+        };
+        let store = Store::new(host.clone(), cache, paths);
+        let mut session = Session {
+            path: options.path,
+            modules: ModuleSet::new(&mut target, store, host.clone(), notices.clone()),
+            host,
+            problems: Vec::new(),
+            scope: Scope::default(),
+            settings: Settings {
+                radix: 16,
+                lines: options.lines,
+                register_mask: wdbg_cpu::default_mask(target.arch),
+                frame_count: 0x100,
+            },
+            positions: Positions::default(),
+            temporaries: Default::default(),
+            edited_registers: HashMap::new(),
+            notices,
+            previous_line: String::new(),
+            target,
+        };
+        session.scope.thread = session.event_thread().unwrap_or(0);
+        session.problems = session.notices.take();
+        Ok(session)
+    }
+
+    /// What cdb prints on opening a dump.
+    pub fn show_banner(&self) {
+        let mut out = self.output();
+        // Only a cancel can fail this, and then the rest is unwanted.
+        commands::banner(self, &mut out).ok();
+    }
+
+    pub fn prompt(&self) -> String {
+        format!("0:{:03}>", self.scope.thread)
+    }
+
+    /// What entering `line` runs: an empty one repeats the one before.
+    pub fn effective_line<'a>(&'a self, line: &'a str) -> &'a str {
+        if line.trim().is_empty() { &self.previous_line } else { line }
+    }
+
+    pub fn execute(&mut self, line: &str) -> Outcome {
+        let line = self.effective_line(line).to_owned();
+        let mut out = self.output();
+        let outcome = commands::run_line(self, &line, &mut out);
+        out.show_notices();
+        self.previous_line = line;
+        outcome
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        let context = self.scope.context.as_ref();
+        let paths = &self.modules.store().paths;
+        Checkpoint {
+            thread: self.scope.thread as u32,
+            frame: if context.is_none_or(|it| it.is_exception) { self.scope.frame as u32 } else { 0 },
+            exception_context: context.is_some_and(|it| it.is_exception),
+            lines: self.settings.lines,
+            symbol_path: paths.symbols.clone(),
+            image_path: paths.images.clone(),
+        }
+    }
+
+    /// Returns to a checkpoint's thread and frame. Its paths belong in the [`Options`].
+    pub fn restore(&mut self, checkpoint: &Checkpoint) {
+        if self.target.threads().is_ok_and(|it| (checkpoint.thread as usize) < it.threads().len()) {
+            self.scope = Scope::of_thread(checkpoint.thread as usize);
+        }
+        let saved = self.exception().ok().and_then(|exception| exception.registers);
+        if let Some(registers) = saved.filter(|_| checkpoint.exception_context) {
+            self.scope.set_context(registers, true);
+        }
+        self.scope.frame = checkpoint.frame as usize;
+        self.settings.lines = checkpoint.lines;
+    }
+
+    pub(crate) fn arch(&self) -> Arch {
+        self.target.arch
+    }
+
+    pub(crate) fn memory(&self) -> Result<&dyn Memory> {
+        Ok(self.target.memory()?)
+    }
+
+    pub(crate) fn process_id(&self) -> Option<u32> {
+        self.target.process().ok()?.process().id
+    }
+
+    fn output(&self) -> Output {
+        Output::new(self.host.clone(), self.notices.clone())
+    }
+}

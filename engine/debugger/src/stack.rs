@@ -1,0 +1,72 @@
+//! A stack with names: the unwinder's frames, and those of the calls inlined into them.
+
+use std::rc::Rc;
+
+use wdbg_cpu::{Frame, Walk};
+use wdbg_model::Registers;
+use wdbg_symbols::{Inline, SourceLine};
+
+use crate::{Session, error::Result, modules::Location, scope::no_context};
+
+/// WinDbg's own ceiling for `k`.
+pub const FRAME_LIMIT: usize = 0xffff;
+const FRAMES_PER_PROGRESS: usize = 4096;
+
+#[derive(Clone)]
+pub struct StackFrame {
+    pub number: usize,
+    pub site: Location,
+    pub source: Option<SourceLine>,
+    /// Shared by a function and the calls inlined into it.
+    pub physical: Rc<Frame>,
+    pub inline: Option<Inline>,
+    /// Whether this frame, or any that it was reached through, was a guess.
+    pub is_guessed: bool,
+}
+
+impl Session {
+    /// The first `limit` frames from a context.
+    pub(crate) fn stack(&self, registers: Registers, limit: usize) -> Result<Vec<StackFrame>> {
+        let (_, sp) = registers.ip().zip(registers.sp()).ok_or_else(no_context)?;
+        let mut walk = Walk::new(&self.modules, registers, self.stack_bounds(sp)).zip(1..);
+        let mut frames = Vec::new();
+        let mut is_guessed = false;
+        while frames.len() < limit.min(FRAME_LIMIT)
+            && let Some((frame, count)) = walk.next()
+        {
+            self.host.check_cancelled()?;
+            if count % FRAMES_PER_PROGRESS == 0 {
+                self.host.progress(&format!("Walking the stack: {count} frames"));
+            }
+            is_guessed |= frame.found_by.is_guess();
+            let (ip, physical) = (frame.ip, Rc::new(frame));
+            let site = if physical.is_interrupted {
+                self.modules.locate(ip)
+            } else {
+                self.modules.locate_return(ip)
+            };
+            // After a call that ends its function, the return address is in the next.
+            let is_past_end = !physical.is_interrupted && self.modules.locate(ip).start != site.start;
+            let inside = ip - u64::from(is_past_end);
+            let inlines = self.modules.inlines(inside).into_iter();
+            let inlines = inlines.map(|(site, it)| (Location::moved(site, ip), it.line.clone(), Some(it)));
+            for (site, source, inline) in inlines.chain([(site, self.modules.line(inside), None)]) {
+                let physical = physical.clone();
+                frames.push(StackFrame { number: frames.len(), site, source, physical, inline, is_guessed });
+            }
+        }
+        frames.truncate(limit);
+        Ok(frames)
+    }
+
+    pub(crate) fn frame(&self, number: usize) -> Result<Option<StackFrame>> {
+        Ok(self
+            .stack(self.registers()?, number.saturating_add(1))?
+            .pop()
+            .filter(|frame| frame.number == number))
+    }
+
+    pub(crate) fn current_frame(&self) -> Result<Option<StackFrame>> {
+        self.frame(self.scope.frame)
+    }
+}

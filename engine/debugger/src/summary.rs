@@ -1,0 +1,86 @@
+//! What a dump is, from its own records alone: no image or symbols are needed.
+
+use serde::Serialize;
+use ts_rs::TS;
+use wdbg_model::SystemInfo;
+
+use crate::{Session, exception, output::printable, time};
+
+const WORKSTATION: u8 = 1;
+
+#[derive(Clone, Debug, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub kind: String,
+    pub process: Option<String>,
+    pub process_id: Option<u32>,
+    pub architecture: String,
+    pub system: String,
+    pub captured_at: Option<String>,
+    pub module_count: u32,
+    pub thread_count: u32,
+    pub exception: Option<ExceptionSummary>,
+    /// What is damaged or missing.
+    pub problems: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, TS)]
+pub struct ExceptionSummary {
+    /// Eight hexadecimal digits.
+    pub code: String,
+    pub name: String,
+    /// In plain words.
+    pub description: String,
+    /// Its number in `~`.
+    pub thread: Option<u32>,
+}
+
+impl Session {
+    pub fn summary(&self) -> Summary {
+        let system = self.target.system().ok().map(|system| system.system());
+        Summary {
+            kind: self.target.kind.into(),
+            process: self.modules.program().map(|program| printable(program.file_name())),
+            process_id: self.process_id(),
+            architecture: self.arch().to_string(),
+            system: system.as_ref().map_or("Unknown system".into(), product_name),
+            captured_at: system.and_then(|it| it.captured_at).map(|it| time::format(it, "%F %T UTC")),
+            module_count: self.modules.loaded.len() as u32,
+            thread_count: self.target.threads().map_or(0, |threads| threads.threads().len() as u32),
+            exception: self.exception().ok().map(|it| ExceptionSummary {
+                code: format!("{:08x}", it.record.code),
+                name: exception::title(it.record.code),
+                description: printable(exception::describe(&it, self.arch())),
+                thread: self.event_thread().map(|index| index as u32),
+            }),
+            problems: self.problems.iter().map(printable).collect(),
+        }
+    }
+}
+
+/// The name on the box, which WinDbg's banner does not always use.
+fn product_name(system: &SystemInfo) -> String {
+    let [major, minor, build] = system.version;
+    let name = match (system.product_type, major, build) {
+        (WORKSTATION, 10, 22_000..) => "Windows 11",
+        (0 | WORKSTATION, ..) => family_name(system),
+        _ => "Windows Server",
+    };
+    format!("{name} ({major}.{minor}.{build})")
+}
+
+/// As `vertarget` has it.
+pub fn family_name(system: &SystemInfo) -> &'static str {
+    match system.version {
+        [(10..), ..] => "Windows 10",
+        [6, (3..), _] => "Windows 8.1",
+        [6, 2, _] => "Windows 8",
+        [6, 1, _] => "Windows 7",
+        [6, 0, 0..6001] => "Windows Vista",
+        [6, 0, _] => "Windows Server 2008/Windows Vista",
+        [5, (2..), _] => "Windows Server 2003",
+        [5, 1, _] => "Windows XP",
+        [5, 0, _] => "Windows 2000",
+        _ => "Windows",
+    }
+}

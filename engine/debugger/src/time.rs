@@ -1,0 +1,30 @@
+//! Times as WinDbg prints them. They are always in UTC, so that a dump reads the same everywhere.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+/// `Thu Mar 22 10:07:53.000 2018 (UTC + 0:00)`
+pub fn moment(since_1970: Duration) -> String {
+    format(since_1970, "%a %b %e %T%.3f %Y (UTC + 0:00)")
+}
+
+/// `Thu Mar 22 10:07:51 2018 (5AB38077)`
+pub fn link_time(timestamp: u32) -> String {
+    match timestamp {
+        0 | 0xffff_fffe.. => format!("unavailable ({timestamp:08X})"),
+        _ => format!("{} ({timestamp:08X})", format(Duration::from_secs(timestamp.into()), "%a %b %e %T %Y")),
+    }
+}
+
+/// `0 days 0:02:10.000`
+pub fn span(time: Duration) -> String {
+    let seconds = time.as_secs();
+    let (days, hours, minutes) = (seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60);
+    format!("{days} days {hours}:{minutes:02}:{:02}.{:03}", seconds % 60, time.subsec_millis())
+}
+
+pub fn format(since_1970: Duration, pattern: &str) -> String {
+    let moment = Timestamp::UNIX_EPOCH.checked_add(since_1970);
+    moment.map_or_else(|_| "not available".into(), |moment| moment.strftime(pattern).to_string())
+}

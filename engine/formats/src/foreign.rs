@@ -1,0 +1,41 @@
+//! Files that people mistake for a minidump, or that no activator opens.
+
+use crate::OpenError;
+
+const USE_WINDBG: &str = "That format is not supported yet; open it in WinDbg.";
+const USE_NATIVE: &str = "That format is not supported yet; open it in gdb or lldb.";
+const EXTRACT: &str = "Extract it, and open the dump inside.";
+const PUT_BESIDE: &str = "It is not a dump: put it in the dump's folder, and open the dump.";
+
+const FORMATS: &[(&[&[u8]], &str, &str)] = &[
+    (&[b"PAGEDU64", b"PAGEDUMP"], "a Windows kernel dump", USE_WINDBG),
+    (&[b"USERDU64", b"USERDUMP"], "a user dump in the legacy USERDU64 or USERDUMP format", USE_WINDBG),
+    (&[b"TTDLog"], "a time-travel (TTD) trace", USE_WINDBG),
+    (&[b"\x7fELF"], "an ELF file, such as a Linux core dump", USE_NATIVE),
+    (&[b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe"], "a Mach-O file, such as a macOS core dump", USE_NATIVE),
+    (&[b"MZ"], "a Windows executable (PE image)", PUT_BESIDE),
+    (&[b"Microsoft C/C++ ", b"Microsoft MSFZ", b"BSJB"], "a PDB symbol file", PUT_BESIDE),
+    (&[b"MSCF"], "a cabinet (.cab) archive", EXTRACT),
+    (&[b"PK\x03\x04"], "a ZIP archive", EXTRACT),
+    (&[b"7z\xbc\xaf"], "a 7-Zip archive", EXTRACT),
+    (&[b"Rar!"], "a RAR archive", EXTRACT),
+    (&[b"\x1f\x8b"], "a gzip file", EXTRACT),
+    (&[b"\xfd7zXZ"], "an xz file", EXTRACT),
+    (&[b"\x28\xb5\x2f\xfd"], "a Zstandard file", EXTRACT),
+    (&[b"version https://git-lfs"], "a Git LFS pointer", "Run 'git lfs pull' to fetch the dump itself."),
+    (
+        &[b"<!DOCTYPE", b"<!doctype", b"<html"],
+        "an HTML page",
+        "The download probably ended at a sign-in or error page; fetch the dump again.",
+    ),
+    (
+        &[&[0; 32]],
+        "a file that starts with zeros where a dump has its header",
+        "Its space was reserved but not written; copy or capture the dump again.",
+    ),
+];
+
+pub fn identify(start: &[u8]) -> OpenError {
+    let known = FORMATS.iter().find(|(signatures, ..)| signatures.iter().any(|s| start.starts_with(s)));
+    known.map_or(OpenError::Unknown, |&(_, what, advice)| OpenError::Foreign { what, advice })
+}

@@ -1,0 +1,34 @@
+use minidump_common::format::{
+    MINIDUMP_ASSERTION_INFO, MINIDUMP_EXCEPTION_STREAM, MINIDUMP_STREAM_TYPE as Stream,
+};
+use wdbg_model::{Assertion, Events, Exception, ExceptionRecord};
+
+use super::{Minidump, wide_text};
+use crate::windows::read_context;
+
+impl Events for Minidump {
+    fn exception(&self) -> Option<Exception> {
+        let stream: MINIDUMP_EXCEPTION_STREAM = self.directory.record(Stream::ExceptionStream)?;
+        let raw = stream.exception_record;
+        let parameters = raw.exception_information.iter().take(raw.number_parameters as usize);
+        let registers = read_context(self.arch, &self.directory.at(stream.thread_context));
+        let assertion = self.directory.record::<MINIDUMP_ASSERTION_INFO>(Stream::AssertionInfoStream);
+        Some(Exception {
+            thread_id: stream.thread_id,
+            record: ExceptionRecord {
+                code: raw.exception_code,
+                flags: raw.exception_flags,
+                address: self.arch.truncate(raw.exception_address),
+                parameter_count: raw.number_parameters,
+                parameters: parameters.map(|&value| self.arch.truncate(value)).collect(),
+            },
+            registers: registers.ip().filter(|_| stream.thread_context.rva != 0).map(|_| registers),
+            assertion: assertion.map(|raw| Assertion {
+                expression: wide_text(&raw.expression),
+                function: wide_text(&raw.function),
+                file: wide_text(&raw.file),
+                line: raw.line,
+            }),
+        })
+    }
+}

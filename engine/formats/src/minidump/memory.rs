@@ -1,0 +1,114 @@
+//! Captured memory, and the map of the address space.
+
+use std::rc::Rc;
+
+use minidump_common::format::{
+    MINIDUMP_MEMORY_DESCRIPTOR, MINIDUMP_MEMORY_DESCRIPTOR64, MINIDUMP_MEMORY_INFO,
+    MINIDUMP_STREAM_TYPE as Stream,
+};
+use wdbg_model::{Memory, MemoryMap, RangeMap, ReadAt, Region, at_most, read_pieces};
+
+use super::{
+    Minidump,
+    directory::{List, Record},
+};
+
+/// What to add to an address, wrapping, to get its offset in the file.
+pub struct Placement(u64);
+
+struct Captured {
+    address: u64,
+    size: u64,
+    offset: u64,
+}
+
+impl Minidump {
+    pub(super) fn ranges(&self) -> &RangeMap<Placement> {
+        self.memory.get_or_init(|| {
+            let file_size = self.directory.file.size();
+            let mut missing = 0u64;
+            let listed = self.full_memory().chain(self.listed_memory()).inspect(|range| {
+                let beyond = range.offset.saturating_add(range.size).saturating_sub(file_size);
+                missing = missing.saturating_add(beyond.min(range.size));
+            });
+            // A full dump's threads have no stack offsets of their own, or false ones.
+            let is_full = self.directory.has(Stream::Memory64ListStream);
+            let stacks = self.raw_threads().iter().filter_map(|thread| self.captured(thread.stack));
+            let ranges =
+                listed.chain(stacks.filter(|_| !is_full)).map(|Captured { address, size, offset }| {
+                    let present = size.min(file_size.saturating_sub(offset));
+                    (address..address.saturating_add(present), Placement(offset.wrapping_sub(address)))
+                });
+            let ranges = ranges.collect();
+            if missing > 0 {
+                self.directory.notice(format!(
+                    "The dump is cut off: {missing} bytes of its memory are missing, and read as '??'."
+                ));
+            }
+            ranges
+        })
+    }
+
+    /// The ranges of a full dump, whose bytes lie end to end.
+    fn full_memory(&self) -> impl Iterator<Item = Captured> {
+        self.directory.memory64_list().into_iter().flat_map(move |(mut next, list)| {
+            list.entries().map(move |range: MINIDUMP_MEMORY_DESCRIPTOR64| {
+                let offset = next;
+                next = next.saturating_add(range.data_size);
+                Captured {
+                    address: self.arch.truncate(range.start_of_memory_range),
+                    size: range.data_size,
+                    offset,
+                }
+            })
+        })
+    }
+
+    fn listed_memory(&self) -> impl Iterator<Item = Captured> {
+        let list = self.directory.counted_list(Stream::MemoryListStream, MINIDUMP_MEMORY_DESCRIPTOR::size());
+        list.into_iter().flat_map(List::entries).filter_map(|range| self.captured(range))
+    }
+
+    fn captured(&self, range: MINIDUMP_MEMORY_DESCRIPTOR) -> Option<Captured> {
+        (range.memory.rva != 0).then(|| Captured {
+            address: self.arch.truncate(range.start_of_memory_range),
+            size: range.memory.data_size.into(),
+            offset: range.memory.rva.into(),
+        })
+    }
+}
+
+impl ReadAt for Minidump {
+    fn read_at(&self, address: u64, into: &mut [u8]) -> usize {
+        read_pieces(address, into, |at, into| match self.ranges().get(at) {
+            Some((range, Placement(shift))) => {
+                self.directory.file.read_at(at.wrapping_add(*shift), at_most(into, range.end - at))
+            }
+            None => 0,
+        })
+    }
+}
+
+impl Memory for Minidump {
+    fn next_readable(&self, address: u64) -> Option<u64> {
+        self.ranges().next_covered(address)
+    }
+}
+
+impl MemoryMap for Minidump {
+    fn regions(&self) -> Rc<[Region]> {
+        let list = self.directory.sized_list::<MINIDUMP_MEMORY_INFO>(Stream::MemoryInfoListStream);
+        let region = |info: MINIDUMP_MEMORY_INFO| {
+            let base = self.arch.truncate(info.base_address);
+            Region {
+                range: base..base.saturating_add(info.region_size),
+                allocation_base: self.arch.truncate(info.allocation_base),
+                allocation_protection: info.allocation_protection,
+                state: info.state,
+                protection: info.protection,
+                kind: info._type,
+            }
+        };
+        list.into_iter().flat_map(List::entries).map(region).collect()
+    }
+}

@@ -1,0 +1,81 @@
+//! User-mode minidumps. Each stream is read by its offset when first needed, and fails alone.
+
+mod directory;
+mod exception;
+mod handles;
+mod memory;
+mod modules;
+mod system;
+mod threads;
+
+use std::{cell::OnceCell, rc::Rc};
+
+use minidump_common::format::MINIDUMP_STREAM_TYPE as Stream;
+use wdbg_model::{Arch, File, Module, Notices, RangeMap, Target, Thread};
+
+use self::directory::Directory;
+use crate::OpenError;
+
+struct Minidump {
+    directory: Directory,
+    arch: Arch,
+    memory: OnceCell<RangeMap<memory::Placement>>,
+    modules: OnceCell<Rc<[Module]>>,
+    unloaded_modules: OnceCell<Rc<[Module]>>,
+    raw_threads: OnceCell<Vec<minidump_common::format::MINIDUMP_THREAD>>,
+    threads: OnceCell<Rc<[Thread]>>,
+}
+
+pub fn open(file: File, notices: Notices) -> Result<Target, OpenError> {
+    let directory = Directory::read(file, notices)?;
+    let arch = system::arch(&directory)?;
+    let mut target = if directory.has(Stream::Memory64ListStream) {
+        Target::new(
+            arch,
+            "Full memory user mini dump",
+            "User Mini Dump File with Full Memory: Only application data is available",
+        )
+    } else {
+        Target::new(
+            arch,
+            "User mini dump",
+            "User Mini Dump File: Only registers, stack and portions of memory are available",
+        )
+    };
+    let dump = Rc::new(Minidump {
+        directory,
+        arch,
+        memory: OnceCell::new(),
+        modules: OnceCell::new(),
+        unloaded_modules: OnceCell::new(),
+        raw_threads: OnceCell::new(),
+        threads: OnceCell::new(),
+    });
+    let with = |stream| dump.directory.has(stream).then(|| dump.clone());
+    let threads = with(Stream::ThreadListStream).or(with(Stream::ThreadExListStream));
+    target.memory = Some(dump.clone());
+    target.process = Some(dump.clone());
+    target.system = with(Stream::SystemInfoStream).map(|dump| dump as _);
+    target.modules = with(Stream::ModuleListStream).map(|dump| dump as _);
+    target.threads = threads.map(|dump| dump as _);
+    target.events = with(Stream::ExceptionStream).map(|dump| dump as _);
+    target.memory_map = with(Stream::MemoryInfoListStream).map(|dump| dump as _);
+    target.handles = with(Stream::HandleDataStream).map(|dump| dump as _);
+
+    let essentials = [
+        (target.system.is_some(), "system information"),
+        (target.modules.is_some(), "module list"),
+        (target.threads.is_some(), "thread list"),
+    ];
+    for (_, name) in essentials.iter().filter(|(present, _)| !present) {
+        dump.directory.notice(format!("The dump has no {name}; its writer may have stopped early."));
+    }
+    // Most of a dump is memory, so that is where one that was cut off shows it.
+    dump.ranges();
+    Ok(target)
+}
+
+/// The text in a fixed-size UTF-16 field.
+fn wide_text(field: &[u16]) -> String {
+    String::from_utf16_lossy(field.split(|&unit| unit == 0).next().unwrap_or_default())
+}

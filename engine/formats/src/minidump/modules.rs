@@ -1,0 +1,73 @@
+use std::rc::Rc;
+
+use minidump_common::format::{MINIDUMP_MODULE, MINIDUMP_STREAM_TYPE as Stream, MINIDUMP_UNLOADED_MODULE};
+use wdbg_model::{ImageId, Module, Modules, file_name};
+
+use super::{
+    Minidump,
+    directory::{List, Record},
+};
+use crate::pe;
+
+impl Modules for Minidump {
+    fn loaded(&self) -> Rc<[Module]> {
+        let read = || {
+            let list = self.directory.counted_list(Stream::ModuleListStream, MINIDUMP_MODULE::size());
+            let modules = list.into_iter().flat_map(List::entries).map(|raw: MINIDUMP_MODULE| Module {
+                base: self.arch.truncate(raw.base_of_image),
+                path: self.directory.string(raw.module_name_rva.into()).unwrap_or_default(),
+                image: ImageId { timestamp: raw.time_date_stamp, size: raw.size_of_image },
+                checksum: raw.checksum,
+                pdb: pe::read_codeview(&self.directory.at(raw.cv_record)),
+                version: pe::file_version(&raw.version_info),
+            });
+            let modules: Rc<[_]> = modules.filter(|module| self.has_possible_size(module)).collect();
+            self.report_overlap(&modules);
+            modules
+        };
+        self.modules.get_or_init(read).clone()
+    }
+
+    fn unloaded(&self) -> Rc<[Module]> {
+        let read = || {
+            let list =
+                self.directory.sized_list::<MINIDUMP_UNLOADED_MODULE>(Stream::UnloadedModuleListStream);
+            let module = |raw: MINIDUMP_UNLOADED_MODULE| Module {
+                base: self.arch.truncate(raw.base_of_image),
+                path: self.directory.string(raw.module_name_rva.into()).unwrap_or_default(),
+                image: ImageId { timestamp: raw.time_date_stamp, size: raw.size_of_image },
+                checksum: raw.checksum,
+                pdb: None,
+                version: None,
+            };
+            list.into_iter().flat_map(List::entries).map(module).collect()
+        };
+        self.unloaded_modules.get_or_init(read).clone()
+    }
+}
+
+impl Minidump {
+    fn report_overlap(&self, modules: &[Module]) {
+        let mut sorted: Vec<_> = modules.iter().collect();
+        sorted.sort_by_key(|module| module.base);
+        if let Some([lower, upper]) =
+            sorted.array_windows().find(|[lower, upper]| upper.base < lower.range().end)
+        {
+            let (lower, upper) = (file_name(&lower.path), file_name(&upper.path));
+            self.directory
+                .notice(format!("Modules {lower} and {upper} overlap; the shared part counts as {lower}."));
+        }
+    }
+
+    fn has_possible_size(&self, module: &Module) -> bool {
+        let size = u64::from(module.image.size);
+        let last = size.checked_sub(1).and_then(|last| module.base.checked_add(last));
+        let possible = last.is_some_and(|last| self.arch.truncate(last) == last);
+        if !possible {
+            let (name, base) = (file_name(&module.path), self.arch.format(module.base));
+            self.directory
+                .notice(format!("Module {name} at {base} is left out: its size, {size:#x}, is impossible."));
+        }
+        possible
+    }
+}

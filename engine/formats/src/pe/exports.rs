@@ -1,0 +1,41 @@
+use object::{LittleEndian as LE, pe};
+use wdbg_model::{ReadAt, ReadExt};
+
+use super::{Headers, read_pod};
+
+/// Ordinals have 16 bits.
+const EXPORT_LIMIT: u32 = 1 << 16;
+
+pub struct Export {
+    pub rva: u32,
+    pub ordinal: u32,
+    /// Where its name is in the image, if it has one.
+    pub name_rva: Option<u32>,
+}
+
+impl Headers {
+    /// The named exports in the order of their names, then the rest. Forwarders are left out.
+    pub fn exports(&self, image: &impl ReadAt) -> Vec<Export> {
+        let directory = self.directory(pe::IMAGE_DIRECTORY_ENTRY_EXPORT);
+        let header = read_pod::<pe::ImageExportDirectory>(image, directory.start);
+        let Some(header) = header.filter(|_| !directory.is_empty()) else { return Vec::new() };
+        let table = |start: u32, count: u32, size: u64| {
+            image.bytes_up_to(start.into(), u64::from(count.min(EXPORT_LIMIT)) * size)
+        };
+        let addresses = table(header.address_of_functions.get(LE), header.number_of_functions.get(LE), 4);
+        let names = table(header.address_of_names.get(LE), header.number_of_names.get(LE), 4);
+        let indices = table(header.address_of_name_ordinals.get(LE), header.number_of_names.get(LE), 2);
+
+        let mut is_named = vec![false; EXPORT_LIMIT as usize];
+        let named = (0..).map_while(|i| Some((indices.u16(2 * i)?, Some(names.u32(4 * i)?))));
+        let named: Vec<_> = named.inspect(|&(index, _)| is_named[usize::from(index)] = true).collect();
+        let unnamed =
+            (0..addresses.len() / 4).filter(|&index| !is_named[index]).map(|index| (index as u16, None));
+        let export = |(index, name_rva): (u16, _)| {
+            let rva = addresses.u32(4 * u64::from(index))?;
+            let ordinal = header.base.get(LE).wrapping_add(index.into());
+            (rva != 0 && !directory.contains(&rva.into())).then_some(Export { rva, ordinal, name_rva })
+        };
+        named.into_iter().chain(unnamed).filter_map(export).collect()
+    }
+}

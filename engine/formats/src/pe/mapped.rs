@@ -1,0 +1,112 @@
+//! An image file, read as the loader would lay it out.
+
+use std::{cell::OnceCell, collections::HashMap, ops::Range};
+
+use object::pe;
+use wdbg_model::{File, RangeMap, ReadAt, ReadExt, at_most, read_pieces};
+
+use super::Headers;
+
+const PAGE_SIZE: u64 = 0x1000;
+const HIGHLOW: u16 = 3;
+const DIR64: u16 = 10;
+
+/// Reads by RVA, relocated to the module's base.
+pub struct MappedImage {
+    pub headers: Headers,
+    layout: Layout,
+    slide: u64,
+    /// By page: where its relocation entries are.
+    relocations: OnceCell<HashMap<u64, Range<u64>>>,
+}
+
+struct Layout {
+    file: File,
+    /// The RVA of each part, and its bytes in the file.
+    parts: RangeMap<(u64, Range<u64>)>,
+}
+
+impl MappedImage {
+    pub fn new(file: File, base: u64) -> Option<Self> {
+        let headers = Headers::read(&file)?;
+        let header_bytes = 0..u64::from(headers.size);
+        let sections = headers.sections.iter().map(|section| {
+            let Range { start, end } = section.range;
+            let stored_size = section.file_range.end - section.file_range.start;
+            (start..end.max(start + stored_size), section.file_range.clone())
+        });
+        let parts = sections.chain([(header_bytes.clone(), header_bytes)]);
+        let layout =
+            Layout { file, parts: parts.map(|(at, bytes)| (at.clone(), (at.start, bytes))).collect() };
+        let slide = base.wrapping_sub(headers.preferred_base);
+        Some(MappedImage { headers, layout, slide, relocations: OnceCell::new() })
+    }
+
+    /// The lowest RVA from `rva` on that the file supplies.
+    pub fn next_readable(&self, rva: u64) -> Option<u64> {
+        self.layout.parts.next_covered(rva)
+    }
+
+    fn relocate(&self, rva: u64, bytes: &mut [u8]) {
+        // A pointer that starts just before these bytes may end among them.
+        let touched = rva.saturating_sub(7)..rva + bytes.len() as u64;
+        for page in (touched.start & !(PAGE_SIZE - 1)..touched.end).step_by(PAGE_SIZE as usize) {
+            let Some(block) = self.relocations().get(&page) else { continue };
+            for &entry in self.layout.bytes_up_to(block.start, block.end - block.start).as_chunks().0 {
+                let entry = u16::from_le_bytes(entry);
+                let at = page + u64::from(entry & 0xfff);
+                let size = match entry >> 12 {
+                    HIGHLOW if touched.contains(&at) => 4,
+                    DIR64 if touched.contains(&at) => 8,
+                    _ => continue,
+                };
+                let Some(pointer) = self.layout.uint(at, size) else { continue };
+                for (at, value) in (at..at + size).zip(pointer.wrapping_add(self.slide).to_le_bytes()) {
+                    if let Some(byte) = at.checked_sub(rva).and_then(|index| bytes.get_mut(index as usize)) {
+                        *byte = value;
+                    }
+                }
+            }
+        }
+    }
+
+    fn relocations(&self) -> &HashMap<u64, Range<u64>> {
+        self.relocations.get_or_init(|| {
+            let mut rest = self.headers.directory(pe::IMAGE_DIRECTORY_ENTRY_BASERELOC);
+            let mut blocks = HashMap::new();
+            while !rest.is_empty()
+                && let Some(page) = self.layout.u32(rest.start)
+                && let Some(size @ 8..0x4000) = self.layout.u32(rest.start + 4)
+            {
+                blocks.insert(page.into(), rest.start + 8..rest.start + u64::from(size));
+                rest.start += u64::from(size);
+            }
+            blocks
+        })
+    }
+}
+
+impl ReadAt for MappedImage {
+    fn read_at(&self, rva: u64, into: &mut [u8]) -> usize {
+        let count = self.layout.read_at(rva, into);
+        if self.slide != 0 && count > 0 {
+            self.relocate(rva, &mut into[..count]);
+        }
+        count
+    }
+}
+
+impl ReadAt for Layout {
+    fn read_at(&self, rva: u64, into: &mut [u8]) -> usize {
+        read_pieces(rva, into, |at, into| {
+            let Some((range, (start, bytes))) = self.parts.get(at) else { return 0 };
+            let into = at_most(into, range.end - at);
+            let offset = bytes.start + (at - start);
+            if offset < bytes.end {
+                return self.file.read_at(offset, at_most(into, bytes.end - offset));
+            }
+            into.fill(0);
+            into.len()
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! PE images. All but [`MappedImage`] read an image as it is laid out in memory, by RVA, so they serve
+//! alike for a file and for a module captured in a dump.
+
+mod exports;
+mod mapped;
+mod version;
+
+use std::ops::Range;
+
+pub use exports::Export;
+pub use mapped::MappedImage;
+use object::{
+    LittleEndian as LE, pe, pod,
+    read::pe::{ImageNtHeaders, ImageOptionalHeader, optional_header_magic},
+};
+pub use version::VersionResource;
+pub(crate) use version::file_version;
+use wdbg_model::{ImageId, PdbId, PdbReference, ReadAt, ReadExt, Window};
+
+/// Enough for the headers and section table of any real image.
+const HEADERS_LIMIT: u64 = 16 << 10;
+const DEBUG_ENTRY_LIMIT: usize = 64;
+
+pub struct Headers {
+    pub id: ImageId,
+    pub preferred_base: u64,
+    pub entry_point: u32,
+    pub sections: Vec<Section>,
+    size: u32,
+    directories: Vec<Range<u64>>,
+}
+
+#[derive(Clone)]
+pub struct Section {
+    pub range: Range<u64>,
+    pub is_code: bool,
+    pub is_writable: bool,
+    file_range: Range<u64>,
+}
+
+impl Headers {
+    pub fn read(image: &impl ReadAt) -> Option<Self> {
+        let bytes = image.bytes_up_to(0, HEADERS_LIMIT);
+        match optional_header_magic(&*bytes).ok()? {
+            pe::IMAGE_NT_OPTIONAL_HDR64_MAGIC => Self::parse::<pe::ImageNtHeaders64>(&bytes),
+            _ => Self::parse::<pe::ImageNtHeaders32>(&bytes),
+        }
+    }
+
+    fn parse<Nt: ImageNtHeaders>(bytes: &[u8]) -> Option<Self> {
+        let mut offset = pe::ImageDosHeader::parse(bytes).ok()?.nt_headers_offset().into();
+        let (nt, directories) = Nt::parse(bytes, &mut offset).ok()?;
+        let optional = nt.optional_header();
+        let directory = |it: &pe::ImageDataDirectory| span(it.virtual_address.get(LE), it.size.get(LE));
+        Some(Headers {
+            id: ImageId {
+                timestamp: nt.file_header().time_date_stamp.get(LE),
+                size: optional.size_of_image(),
+            },
+            preferred_base: optional.image_base(),
+            entry_point: optional.address_of_entry_point(),
+            sections: nt.sections(bytes, offset).ok()?.iter().map(Section::new).collect(),
+            size: optional.size_of_headers(),
+            directories: directories.iter().map(directory).collect(),
+        })
+    }
+
+    pub fn section_at(&self, rva: u64) -> Option<&Section> {
+        self.sections.iter().find(|section| section.range.contains(&rva))
+    }
+
+    /// The table of functions and their unwind data.
+    pub fn exception_directory(&self) -> Range<u64> {
+        self.directory(pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION)
+    }
+
+    pub fn pdb(&self, image: &impl ReadAt) -> Option<PdbReference> {
+        let entries =
+            self.directory(pe::IMAGE_DIRECTORY_ENTRY_DEBUG).step_by(size_of::<pe::ImageDebugDirectory>());
+        let entries =
+            entries.take(DEBUG_ENTRY_LIMIT).map_while(|at| read_pod::<pe::ImageDebugDirectory>(image, at));
+        entries.filter(|entry| entry.typ.get(LE) == pe::IMAGE_DEBUG_TYPE_CODEVIEW).find_map(|entry| {
+            let (start, size) = (entry.address_of_raw_data.get(LE), entry.size_of_data.get(LE));
+            read_codeview(&Window::new(image, start.into(), size.into()))
+        })
+    }
+
+    fn directory(&self, index: usize) -> Range<u64> {
+        self.directories.get(index).filter(|range| range.start != 0).cloned().unwrap_or_default()
+    }
+}
+
+impl Section {
+    /// A section table on its own, as a PDB keeps it.
+    pub fn read_table(table: &impl ReadAt) -> Vec<Section> {
+        let offsets = (0..).step_by(pe::IMAGE_SIZEOF_SECTION_HEADER).take(u16::MAX.into());
+        offsets.map_while(|offset| read_pod(table, offset)).map(|header| Section::new(&header)).collect()
+    }
+
+    fn new(header: &pe::ImageSectionHeader) -> Self {
+        let raw_size = header.size_of_raw_data.get(LE);
+        let size = Some(header.virtual_size.get(LE)).filter(|&size| size != 0).unwrap_or(raw_size);
+        let flags = header.characteristics.get(LE);
+        Section {
+            range: span(header.virtual_address.get(LE), size),
+            is_code: flags.contains(pe::IMAGE_SCN_MEM_EXECUTE),
+            is_writable: flags.contains(pe::IMAGE_SCN_MEM_WRITE),
+            file_range: span(header.pointer_to_raw_data.get(LE), raw_size),
+        }
+    }
+}
+
+/// A CodeView record, from a debug directory or a dump. One whose identity is all zeros names nothing.
+pub fn read_codeview(record: &impl ReadAt) -> Option<PdbReference> {
+    let (id, path_offset) = match &record.array(0)? {
+        b"RSDS" => (PdbId::new(record.array(4)?, record.u32(20)?), 24),
+        b"NB10" => (PdbId { guid: record.u32(8)?.into(), age: record.u32(12)? }, 16),
+        _ => return None,
+    };
+    (id.guid != 0).then(|| PdbReference { id, path: record.c_string(path_offset).unwrap_or_default() })
+}
+
+fn span(start: u32, size: u32) -> Range<u64> {
+    start.into()..u64::from(start) + u64::from(size)
+}
+
+fn read_pod<T: pod::Pod>(from: &impl ReadAt, offset: u64) -> Option<T> {
+    pod::from_bytes(&from.bytes(offset, size_of::<T>() as u64)?).ok().map(|(value, _)| *value)
+}

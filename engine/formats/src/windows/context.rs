@@ -1,0 +1,96 @@
+//! `CONTEXT` records. One may be longer than its structure, when extended state follows, or shorter; a
+//! register is known only if its flag is set and its bytes are there.
+
+use wdbg_model::{
+    Arch, ReadAt, ReadExt, Register, Registers,
+    registers::x86::{self, *},
+};
+
+const IS_X86: u32 = 0x1_0000;
+const IS_X64: u32 = 0x10_0000;
+const X64_FLAGS_OFFSET: u64 = 0x30;
+const X64_SIZE: u64 = 0x4d0;
+
+const CONTROL: u32 = 0x1;
+const INTEGER: u32 = 0x2;
+const SEGMENTS: u32 = 0x4;
+const FLOATING_POINT: u32 = 0x8;
+const DEBUG_REGISTERS: u32 = 0x10;
+const EXTENDED_REGISTERS: u32 = 0x20;
+
+/// The processor that a record names in its flags.
+pub fn context_arch(context: &impl ReadAt) -> Option<Arch> {
+    let names = |offset, processor| context.u32(offset).is_some_and(|flags| flags & 0x7f_ff00 == processor);
+    [(X64_FLAGS_OFFSET, IS_X64, Arch::X64), (0, IS_X86, Arch::X86)]
+        .into_iter()
+        .find_map(|(offset, processor, arch)| names(offset, processor).then_some(arch))
+}
+
+pub fn read_context(arch: Arch, context: &impl ReadAt) -> Registers {
+    let bytes = context.bytes_up_to(0, X64_SIZE);
+    let flags = bytes.u32(if arch == Arch::X64 { X64_FLAGS_OFFSET } else { 0 }).unwrap_or(0);
+    let mut reader = Reader { bytes: &bytes, flags, registers: Registers::new(arch) };
+    match arch {
+        Arch::X86 => reader.x86(),
+        Arch::X64 => reader.x64(),
+    }
+    reader.registers
+}
+
+struct Reader<'a> {
+    bytes: &'a [u8],
+    flags: u32,
+    registers: Registers,
+}
+
+impl Reader<'_> {
+    fn x86(&mut self) {
+        self.run(DEBUG_REGISTERS, 0x04, 4, 4, x86::DEBUG);
+        self.run(FLOATING_POINT, 0x1c, 2, 4, [FP_CONTROL, FP_STATUS, FP_TAG]);
+        self.run(FLOATING_POINT, 0x28, 4, 8, [FP_IP, FP_DATA]);
+        self.run(FLOATING_POINT, 0x2c, 2, 8, [FP_IP_SELECTOR, FP_DATA_SELECTOR]);
+        self.run(FLOATING_POINT, 0x2e, 2, 2, [FP_OPCODE]);
+        self.run(FLOATING_POINT, 0x38, 10, 10, (0..8).map(st));
+        self.run(SEGMENTS, 0x8c, 2, 4, [GS, FS, ES, DS]);
+        self.run(INTEGER, 0x9c, 4, 4, [DI, SI, BX, DX, CX, AX]);
+        self.run(CONTROL, 0xb4, 4, 4, [BP, IP, CS, FLAGS, SP, SS]);
+        self.run(EXTENDED_REGISTERS, 0xcc + 0x18, 4, 4, [MXCSR]);
+        self.run(EXTENDED_REGISTERS, 0xcc + 0xa0, 16, 16, (0..8).map(xmm));
+    }
+
+    fn x64(&mut self) {
+        self.run(FLOATING_POINT, 0x34, 4, 4, [MXCSR]);
+        self.run(CONTROL, 0x38, 2, 10, [CS, SS]);
+        self.run(SEGMENTS, 0x3a, 2, 2, [DS, ES, FS, GS]);
+        self.run(CONTROL, 0x44, 4, 4, [FLAGS]);
+        self.run(DEBUG_REGISTERS, 0x48, 8, 8, x86::DEBUG);
+        self.run(INTEGER, 0x78, 8, 8, [AX, CX, DX, BX]);
+        self.run(CONTROL, 0x98, 8, 8, [SP]);
+        self.run(INTEGER, 0xa0, 8, 8, (5..16).map(general));
+        self.run(CONTROL, 0xf8, 8, 8, [IP]);
+        self.run(FLOATING_POINT, 0x100, 2, 2, [FP_CONTROL, FP_STATUS, FP_TAG, FP_OPCODE]);
+        self.run(FLOATING_POINT, 0x108, 4, 8, [FP_IP, FP_DATA]);
+        self.run(FLOATING_POINT, 0x10c, 2, 8, [FP_IP_SELECTOR, FP_DATA_SELECTOR]);
+        self.run(FLOATING_POINT, 0x120, 10, 16, (0..8).map(st));
+        self.run(FLOATING_POINT, 0x1a0, 16, 16, (0..16).map(xmm));
+    }
+
+    /// Reads registers of `size` bytes that lie `stride` apart.
+    fn run(
+        &mut self,
+        flag: u32,
+        first: u64,
+        size: usize,
+        stride: usize,
+        run: impl IntoIterator<Item = Register>,
+    ) {
+        if self.flags & flag == 0 {
+            return;
+        }
+        for (register, offset) in run.into_iter().zip((first..).step_by(stride)) {
+            let mut value = [0; 16];
+            let is_there = self.bytes.read_at(offset, &mut value[..size]) == size;
+            self.registers.set_wide(register, is_there.then(|| u128::from_le_bytes(value)));
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Structures that Windows keeps in memory, and that dump files embed.
+
+mod context;
+
+use std::{ops::Range, time::Duration};
+
+pub use context::{context_arch, read_context};
+use wdbg_model::{Arch, ExceptionRecord, ReadAt, ReadExt};
+
+const MAXIMUM_PARAMETERS: u32 = 15;
+const FROM_1601_TO_1970: Duration = Duration::from_secs(11_644_473_600);
+
+/// An `EXCEPTION_RECORD` of the target's pointer size.
+pub fn read_exception_record(arch: Arch, record: &impl ReadAt) -> Option<ExceptionRecord> {
+    let field = |index: u64| 8 + index * arch.pointer_size();
+    let parameter_count = record.u32(field(2))?;
+    let parameters = 0..u64::from(parameter_count.min(MAXIMUM_PARAMETERS));
+    Some(ExceptionRecord {
+        code: record.u32(0)?,
+        flags: record.u32(4)?,
+        address: record.pointer(arch, field(1))?,
+        parameter_count,
+        parameters: parameters.map_while(|index| record.pointer(arch, field(3 + index))).collect(),
+    })
+}
+
+/// From a TEB's `StackLimit` to its `StackBase`.
+pub fn read_stack_bounds(arch: Arch, teb: &impl ReadAt) -> Option<Range<u64>> {
+    Some(teb.pointer(arch, 2 * arch.pointer_size())?..teb.pointer(arch, arch.pointer_size())?)
+}
+
+/// A TEB's `ProcessEnvironmentBlock`.
+pub fn read_peb_address(arch: Arch, teb: &impl ReadAt) -> Option<u64> {
+    teb.pointer(arch, 12 * arch.pointer_size())
+}
+
+/// Windows counts time in units of 100 ns.
+pub(crate) fn ticks(count: u64) -> Duration {
+    Duration::new(count / 10_000_000, (count % 10_000_000 * 100) as u32)
+}
+
+pub(crate) fn since_1970(file_time: u64) -> Option<Duration> {
+    ticks(file_time).checked_sub(FROM_1601_TO_1970)
+}

@@ -1,0 +1,130 @@
+//! The messages. `extension/src/protocol.ts` is generated from these.
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+pub use wdbg_debugger::{Action, Checkpoint, ExceptionSummary, Line, LineKind, Link, Span, Summary};
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, TS)]
+pub enum JsonRpc {
+    #[default]
+    #[serde(rename = "2.0")]
+    Version,
+}
+
+#[derive(Debug, Deserialize, TS)]
+pub struct Request {
+    pub jsonrpc: JsonRpc,
+    pub id: u32,
+    #[serde(flatten)]
+    pub call: Call,
+}
+
+#[derive(Debug, Deserialize, TS)]
+#[serde(tag = "method", content = "params", rename_all = "camelCase")]
+pub enum Call {
+    Open(OpenParams),
+    Execute(ExecuteParams),
+}
+
+#[derive(Debug, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct OpenParams {
+    pub path: String,
+    pub symbol_path: String,
+    pub image_path: String,
+    /// Whether output shows source lines.
+    pub lines: bool,
+    /// The last checkpoint of an engine that died. Its paths replace those above.
+    pub restore: Option<Checkpoint>,
+    /// Symbol and image files that must not be opened.
+    pub set_aside: Vec<String>,
+}
+
+#[derive(Debug, Deserialize, TS)]
+pub struct ExecuteParams {
+    /// An empty line repeats the one before.
+    pub line: String,
+}
+
+#[derive(Debug, Serialize, TS)]
+pub struct Response {
+    pub jsonrpc: JsonRpc,
+    pub id: u32,
+    #[serde(flatten)]
+    pub reply: Reply,
+}
+
+#[derive(Debug, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub enum Reply {
+    Result(Answer),
+    Error(Failure),
+}
+
+#[derive(Debug, Serialize, TS)]
+#[serde(untagged)]
+pub enum Answer {
+    Open(Box<Opened>),
+    Execute(Executed),
+}
+
+/// The result of each method.
+#[derive(TS)]
+pub struct Results {
+    pub open: Opened,
+    pub execute: Executed,
+}
+
+#[derive(Debug, Serialize, TS)]
+pub struct Opened {
+    pub summary: Summary,
+    pub state: State,
+}
+
+/// A command's own errors are lines of its output, not a failure.
+#[derive(Debug, Serialize, TS)]
+pub struct Executed {
+    pub state: State,
+    pub cancelled: bool,
+}
+
+#[derive(Debug, Serialize, TS)]
+pub struct State {
+    pub prompt: String,
+    /// Rises each time the target stops. What was read at an earlier stop is stale.
+    pub stop: u32,
+    pub checkpoint: Checkpoint,
+}
+
+#[derive(Debug, Serialize, TS)]
+pub struct Failure {
+    pub code: i32,
+    /// The cause and a next step, fit to show to the user.
+    pub message: String,
+}
+
+impl Failure {
+    pub const CANNOT_OPEN: i32 = 1;
+    pub const NOTHING_OPEN: i32 = 2;
+}
+
+#[derive(Debug, Serialize, TS)]
+pub struct Notification {
+    pub jsonrpc: JsonRpc,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Debug, Serialize, TS)]
+#[serde(tag = "method", content = "params", rename_all = "camelCase")]
+pub enum Event {
+    Output {
+        lines: Vec<Line>,
+    },
+    Progress {
+        message: String,
+    },
+    Action(Action),
+    /// A dump stops once, when it opens.
+    Stopped(State),
+}

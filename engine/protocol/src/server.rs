@@ -1,0 +1,129 @@
+use std::{cell::RefCell, io, rc::Rc};
+
+use wdbg_debugger::{Frontend, Options, Outcome, Session};
+use wdbg_model::{Host, HostFile};
+
+use crate::messages::*;
+
+/// Enough to make a message worth its cost, and few enough to keep the editor responsive.
+const LINES_PER_MESSAGE: usize = 512;
+
+/// The files of the engine's machine, and the way back to the editor.
+pub trait Transport {
+    fn open(&self, path: &str) -> io::Result<HostFile>;
+
+    fn list(&self, folder: &str) -> Vec<String>;
+
+    fn is_cancelled(&self) -> bool;
+
+    fn notify(&self, notification: Notification);
+}
+
+pub struct Server {
+    client: Rc<Client>,
+    session: Option<Session>,
+    stop: u32,
+}
+
+/// Sends output in batches, and everything in order.
+struct Client {
+    transport: Box<dyn Transport>,
+    pending: RefCell<Vec<Line>>,
+}
+
+impl Server {
+    pub fn new(transport: Box<dyn Transport>) -> Self {
+        Server { client: Rc::new(Client { transport, pending: RefCell::default() }), session: None, stop: 0 }
+    }
+
+    pub fn handle(&mut self, request: Request) -> Response {
+        let answer = match request.call {
+            Call::Open(params) => self.open(params).map(|opened| Answer::Open(Box::new(opened))),
+            Call::Execute(params) => self.execute(&params.line).map(Answer::Execute),
+        };
+        self.client.flush();
+        Response {
+            jsonrpc: request.jsonrpc,
+            id: request.id,
+            reply: answer.map_or_else(Reply::Error, Reply::Result),
+        }
+    }
+
+    fn open(&mut self, params: OpenParams) -> Result<Opened, Failure> {
+        let OpenParams { path, symbol_path, image_path, lines, restore, set_aside } = params;
+        let restored_paths =
+            restore.clone().map(|checkpoint| (checkpoint.symbol_path, checkpoint.image_path));
+        let (symbol_path, image_path) = restored_paths.unwrap_or((symbol_path, image_path));
+        let mut session =
+            Session::open(self.client.clone(), Options { path, symbol_path, image_path, lines, set_aside })
+                .map_err(|failure| Failure { code: Failure::CANNOT_OPEN, message: failure.to_string() })?;
+        if let Some(checkpoint) = &restore {
+            session.restore(checkpoint);
+        }
+        self.stop += 1;
+        self.client.send(Event::Stopped(state(&session, self.stop)));
+        let session = self.session.insert(session);
+        Ok(Opened { summary: session.summary(), state: state(session, self.stop) })
+    }
+
+    fn execute(&mut self, line: &str) -> Result<Executed, Failure> {
+        let nothing_open = || Failure { code: Failure::NOTHING_OPEN, message: "Open a dump first.".into() };
+        let session = self.session.as_mut().ok_or_else(nothing_open)?;
+        self.client.show(Line::new(
+            LineKind::Echo,
+            format_args!("{} {}", session.prompt(), session.effective_line(line)),
+        ));
+        self.client.flush();
+        let cancelled = session.execute(line) == Outcome::Cancelled;
+        Ok(Executed { state: state(session, self.stop), cancelled })
+    }
+}
+
+fn state(session: &Session, stop: u32) -> State {
+    State { prompt: session.prompt(), stop, checkpoint: session.checkpoint() }
+}
+
+impl Client {
+    fn send(&self, event: Event) {
+        self.flush();
+        self.transport.notify(Notification { jsonrpc: JsonRpc::Version, event });
+    }
+
+    fn flush(&self) {
+        let lines = self.pending.take();
+        if !lines.is_empty() {
+            self.send(Event::Output { lines });
+        }
+    }
+}
+
+impl Host for Client {
+    fn open(&self, path: &str) -> io::Result<HostFile> {
+        self.transport.open(path)
+    }
+
+    fn list(&self, folder: &str) -> Vec<String> {
+        self.transport.list(folder)
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.transport.is_cancelled()
+    }
+
+    fn progress(&self, message: &str) {
+        self.send(Event::Progress { message: message.to_owned() });
+    }
+}
+
+impl Frontend for Client {
+    fn show(&self, line: Line) {
+        self.pending.borrow_mut().push(line);
+        if self.pending.borrow().len() >= LINES_PER_MESSAGE {
+            self.flush();
+        }
+    }
+
+    fn act(&self, action: Action) {
+        self.send(Event::Action(action));
+    }
+}

@@ -1,0 +1,54 @@
+//! Files that are generated from the engine. `UPDATE_GENERATED=1 cargo test -p wdbg-protocol` rewrites them.
+
+use std::{env, fs, path::PathBuf};
+
+use ts_rs::{Config, TS};
+use wdbg_protocol::*;
+
+fn project_file(name: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..").join(name)
+}
+
+fn read(name: &str) -> String {
+    fs::read_to_string(project_file(name)).unwrap_or_default().replace("\r\n", "\n")
+}
+
+fn check(name: &str, expected: &str) {
+    if env::var_os("UPDATE_GENERATED").is_some() {
+        fs::write(project_file(name), expected).unwrap();
+    }
+    assert!(read(name) == expected, "{name} is stale; run UPDATE_GENERATED=1 cargo test -p wdbg-protocol");
+}
+
+#[test]
+fn typescript_types_are_current() {
+    let mut text = "// Generated from engine/protocol by its tests. Do not edit.\n".to_owned();
+    macro_rules! declare {
+        ($($name:ty),*) => {
+            $(text += &format!("\n{}export {}\n", <$name>::docs().unwrap_or_default(), <$name>::decl(&Config::new()));)*
+        };
+    }
+    declare!(JsonRpc, Request, Call, OpenParams, ExecuteParams);
+    declare!(
+        Response,
+        Answer,
+        Results,
+        Opened,
+        Executed,
+        State,
+        Checkpoint,
+        Summary,
+        ExceptionSummary,
+        Failure
+    );
+    declare!(Notification, Action, Line, LineKind, Span, Link);
+    check("extension/src/protocol.ts", &text);
+}
+
+#[test]
+fn command_reference_is_current() {
+    const MARK: &str = "<!-- Generated from the command table. -->\n";
+    let page = read("docs/commands.md");
+    let (prose, _) = page.split_once(MARK).expect("the mark");
+    check("docs/commands.md", &format!("{prose}{MARK}{}", wdbg_debugger::reference_page()));
+}

@@ -1,0 +1,124 @@
+//! The DBI stream, which says where everything else is.
+
+use std::{cell::OnceCell, ops::Range};
+
+use wdbg_model::{ReadExt, partition_point};
+
+use super::msf::Stream;
+
+const HEADER_SIZE: u64 = 64;
+const MODULE_HEADER_SIZE: usize = 64;
+const CONTRIBUTIONS_V2: u32 = 0xeffe_0000 + 20_140_516;
+const IS_STRIPPED: u16 = 2;
+const NO_STREAM: u16 = u16::MAX;
+
+/// The streams that the DBI's last part points to, in its order.
+#[derive(Clone, Copy)]
+pub enum DebugStream {
+    Fpo = 0,
+    OmapToSource = 3,
+    OmapFromSource = 4,
+    Sections = 5,
+    FrameData = 9,
+    OriginalSections = 10,
+}
+
+pub struct Dbi {
+    header: Vec<u8>,
+    modules: Stream,
+    contributions: Stream,
+    contribution_size: u64,
+    debug_streams: Stream,
+    units: OnceCell<Vec<UnitPlace>>,
+}
+
+/// Where one object file's records are.
+#[derive(Clone)]
+pub struct UnitPlace {
+    pub stream: u16,
+    pub symbols_size: u64,
+    pub lines: Range<u64>,
+}
+
+/// A run of a section that came from one object file.
+pub struct Contribution {
+    pub section: u16,
+    pub offset: u32,
+    pub unit: u16,
+}
+
+impl Dbi {
+    pub fn read(stream: &Stream) -> Option<Self> {
+        let header = stream.bytes(0, HEADER_SIZE).filter(|header| header.u32(0) == Some(u32::MAX))?;
+        let mut next = HEADER_SIZE;
+        let [modules, contributions, _, _, _, _, debug_streams] = [24, 28, 32, 36, 40, 52, 48].map(|field| {
+            let size = header.u32(field).map_or(0, u64::from);
+            next += size;
+            stream.part(next - size, size)
+        });
+        Some(Dbi {
+            header,
+            modules,
+            contribution_size: if contributions.u32(0) == Some(CONTRIBUTIONS_V2) { 32 } else { 28 },
+            contributions: contributions.part(4, u64::MAX),
+            debug_streams,
+            units: OnceCell::new(),
+        })
+    }
+
+    pub fn age(&self) -> u32 {
+        self.header.u32(8).unwrap_or(0)
+    }
+
+    pub fn globals_stream(&self) -> u16 {
+        self.header.u16(12).unwrap_or(NO_STREAM)
+    }
+
+    pub fn publics_stream(&self) -> u16 {
+        self.header.u16(16).unwrap_or(NO_STREAM)
+    }
+
+    pub fn records_stream(&self) -> u16 {
+        self.header.u16(20).unwrap_or(NO_STREAM)
+    }
+
+    pub fn is_stripped(&self) -> bool {
+        self.header.u16(56).is_some_and(|flags| flags & IS_STRIPPED != 0)
+    }
+
+    pub fn debug_stream(&self, which: DebugStream) -> u16 {
+        self.debug_streams.u16(2 * which as u64).unwrap_or(NO_STREAM)
+    }
+
+    pub fn unit(&self, index: u16) -> Option<&UnitPlace> {
+        self.units.get_or_init(|| self.read_units()).get(usize::from(index))
+    }
+
+    /// How many contributions start at or before this place. The linker sorts them.
+    pub fn contributions_up_to(&self, place: (u16, u32)) -> Option<u64> {
+        partition_point(self.contributions.size() / self.contribution_size, |index| {
+            self.contribution(index).map(|it| (it.section, it.offset) <= place)
+        })
+    }
+
+    pub fn contribution(&self, index: u64) -> Option<Contribution> {
+        let entry = self.contributions.array::<18>(index * self.contribution_size)?;
+        Some(Contribution { section: entry.u16(0)?, offset: entry.u32(4)?, unit: entry.u16(16)? })
+    }
+
+    fn read_units(&self) -> Vec<UnitPlace> {
+        let bytes = self.modules.bytes_up_to(0, u64::MAX);
+        let mut rest = &bytes[..];
+        let next = || {
+            let size = |offset| rest.u32(offset).map(u64::from);
+            let (stream, symbols_size, old_lines_size, lines_size) =
+                (rest.u16(34)?, size(36)?, size(40)?, size(44)?);
+            // The names of the object file and of its library follow.
+            let mut ends = rest.iter().enumerate().skip(MODULE_HEADER_SIZE).filter(|&(_, &byte)| byte == 0);
+            rest = rest.get((ends.nth(1)?.0 + 1).next_multiple_of(4)..).unwrap_or_default();
+            let lines = symbols_size + old_lines_size;
+            Some(UnitPlace { stream, symbols_size, lines: lines..lines + lines_size })
+        };
+        std::iter::from_fn(next).collect()
+    }
+}

@@ -1,0 +1,163 @@
+//! Global and public symbols, found through the PDB's own hash tables and address map.
+
+use std::cell::OnceCell;
+
+use ms_codeview::syms::{Data, OffsetSegment, Pub, SymKind};
+use wdbg_model::{ReadExt, partition_point};
+
+use super::{
+    dbi::Dbi,
+    msf::{Msf, Stream},
+    record::{Header, Record},
+};
+use crate::undecorate::undecorate;
+
+const BUCKETS: u32 = 4096;
+const BITMAP_SIZE: u64 = (BUCKETS as u64 + 32) / 8;
+/// Bucket offsets count in the size that an entry once had in memory.
+const ENTRY_SIZE_IN_MEMORY: u64 = 12;
+const PUBLICS_HEADER_SIZE: u64 = 28;
+
+pub struct Globals {
+    records: Stream,
+    global_hash: Stream,
+    public_hash: Stream,
+    /// The offsets of the publics' records, sorted by address.
+    public_order: Stream,
+    /// Variables have no address map in the file.
+    variable_order: OnceCell<Vec<(Place, u32)>>,
+}
+
+/// A section and an offset in it.
+pub type Place = (u16, u32);
+
+pub struct Named {
+    /// A public's is still decorated.
+    pub name: String,
+    pub place: Place,
+}
+
+impl Globals {
+    pub fn new(msf: &Msf, dbi: &Dbi) -> Self {
+        let publics = msf.stream(dbi.publics_stream());
+        let [hash_size, order_size] = [0, 4].map(|offset| publics.u32(offset).map_or(0, u64::from));
+        Globals {
+            records: msf.stream(dbi.records_stream()),
+            global_hash: msf.stream(dbi.globals_stream()),
+            public_hash: publics.part(PUBLICS_HEADER_SIZE, hash_size),
+            public_order: publics.part(PUBLICS_HEADER_SIZE + hash_size, order_size),
+            variable_order: OnceCell::new(),
+        }
+    }
+
+    /// The publics at or below a place, nearest first.
+    pub fn publics_up_to(&self, place: Place) -> impl Iterator<Item = Named> {
+        (0..self.count_publics_up_to(place)).rev().map_while(|index| self.public(index))
+    }
+
+    pub fn public_after(&self, place: Place) -> Option<Named> {
+        self.public(self.count_publics_up_to(place))
+    }
+
+    /// The nearest variables at or below a place, and above it.
+    pub fn variables_around(&self, place: Place) -> [Option<Named>; 2] {
+        let order = self.variable_order.get_or_init(|| {
+            let variables = Header::all_from(&self.records, 0).filter(|header| is_variable(header.kind));
+            let entry =
+                |header: Header| Some((variable(&header.load(&self.records)?)?.place, header.offset as u32));
+            let mut order: Vec<_> = variables.filter_map(entry).collect();
+            order.sort_unstable();
+            order
+        });
+        let split = order.partition_point(|entry| entry.0 <= place);
+        [order[..split].last(), order.get(split)]
+            .map(|entry| variable(&Record::read(&self.records, entry?.1.into())?))
+    }
+
+    /// The global records that may have this name: variables, and references to functions.
+    pub fn candidates(&self, name: &str) -> impl Iterator<Item = Record> {
+        self.bucket(&self.global_hash, name)
+    }
+
+    pub fn find_publics(&self, name: &str) -> Vec<Named> {
+        let is_wanted = |public: &Named| undecorate(&public.name).eq_ignore_ascii_case(name);
+        let spellings = [name.to_owned(), format!("_{name}")];
+        let hashed = spellings.iter().flat_map(|spelling| self.bucket(&self.public_hash, spelling));
+        let found: Vec<_> = hashed.filter_map(|record| public(&record)).filter(is_wanted).collect();
+        if !found.is_empty() {
+            return found;
+        }
+        // The hash is of the decorated name, which holds the plain one's first identifier.
+        let is_identifier = |c: char| c.is_alphanumeric() || c == '_';
+        let identifier =
+            name.split(|c| !is_identifier(c)).next().unwrap_or(name).trim_start_matches("operator");
+        let identifier = identifier.to_ascii_lowercase();
+        let all = (0..).map_while(|index| self.public(index));
+        all.filter(|public| public.name.to_ascii_lowercase().contains(&identifier))
+            .filter(is_wanted)
+            .collect()
+    }
+
+    fn count_publics_up_to(&self, place: Place) -> u64 {
+        partition_point(self.public_order.size() / 4, |index| {
+            let fields = self.records.array::<6>(u64::from(self.public_order.u32(4 * index)?) + 8)?;
+            Some((fields.u16(4)?, fields.u32(0)?) <= place)
+        })
+        .unwrap_or(0)
+    }
+
+    fn public(&self, index: u64) -> Option<Named> {
+        public(&Record::read(&self.records, self.public_order.u32(4 * index)?.into())?)
+    }
+
+    fn bucket(&self, table: &Stream, name: &str) -> impl Iterator<Item = Record> + use<'_> {
+        let entries = bucket_entries(table, hash(name.as_bytes()) % BUCKETS).unwrap_or(table.part(0, 0));
+        // Offsets are stored plus one.
+        let offsets = (0..).map_while(move |index| entries.u32(8 * index)?.checked_sub(1));
+        offsets.filter_map(|offset| Record::read(&self.records, offset.into()))
+    }
+}
+
+/// A bitmap tells which buckets are in use, and only those have an offset.
+fn bucket_entries(table: &Stream, bucket: u32) -> Option<Stream> {
+    let entries = table.part(16, table.u32(8)?.into());
+    let bitmap = table.bytes(16 + entries.size(), BITMAP_SIZE)?;
+    let is_used = |bucket: &u32| bitmap[*bucket as usize / 8] >> (bucket % 8) & 1 == 1;
+    let rank = Some(bucket).filter(is_used).map(|bucket| (0..bucket).filter(is_used).count() as u64)?;
+    let offsets =
+        table.part(16 + entries.size() + BITMAP_SIZE, u64::from(table.u32(12)?).checked_sub(BITMAP_SIZE)?);
+    let start_of =
+        |rank: u64| offsets.u32(4 * rank).map(|offset| u64::from(offset) / ENTRY_SIZE_IN_MEMORY * 8);
+    let start = start_of(rank)?;
+    Some(entries.part(start, start_of(rank + 1).unwrap_or(entries.size()).saturating_sub(start)))
+}
+
+/// The PDB's name hash. It ignores the case of ASCII letters.
+fn hash(name: &[u8]) -> u32 {
+    let (words, rest) = name.as_chunks();
+    let (halves, last) = rest.as_chunks();
+    let words = words.iter().map(|&word| u32::from_le_bytes(word));
+    let halves = halves.iter().map(|&half| u16::from_le_bytes(half).into());
+    let folded =
+        words.chain(halves).chain(last.iter().map(|&byte| byte.into())).fold(0, |a, b| a ^ b) | 0x2020_2020;
+    let mixed = folded ^ folded >> 11;
+    mixed ^ mixed >> 16
+}
+
+fn is_variable(kind: u16) -> bool {
+    matches!(SymKind(kind), SymKind::S_GDATA32 | SymKind::S_LDATA32)
+}
+
+pub fn variable(record: &Record) -> Option<Named> {
+    let data: Data = record.parse().filter(|_| is_variable(record.kind))?;
+    Some(named(data.name, data.header.offset_segment))
+}
+
+fn public(record: &Record) -> Option<Named> {
+    let public: Pub = record.parse().filter(|_| SymKind(record.kind) == SymKind::S_PUB32)?;
+    Some(named(public.name, public.fixed.offset_segment))
+}
+
+fn named(name: &[u8], place: OffsetSegment) -> Named {
+    Named { name: String::from_utf8_lossy(name).into_owned(), place: place.as_tuple() }
+}

@@ -1,0 +1,112 @@
+//! PDB files. The container and its indices are read here, by page; `ms-codeview` decodes the records.
+
+mod addresses;
+mod dbi;
+mod frames;
+mod globals;
+mod inlines;
+mod lines;
+mod msf;
+mod queries;
+mod record;
+mod type_names;
+mod types;
+mod unit;
+
+use std::{cell::RefCell, collections::HashMap, rc::Rc};
+
+use wdbg_formats::pe::Section;
+use wdbg_model::{File, PdbId, ReadExt};
+
+use self::{
+    addresses::Addresses,
+    dbi::{Dbi, DebugStream},
+    globals::Globals,
+    msf::{Msf, Stream},
+    types::TypeStream,
+    unit::Unit,
+};
+
+const INFO_STREAM: u16 = 1;
+const TYPE_STREAM: u16 = 2;
+const DBI_STREAM: u16 = 3;
+const ID_STREAM: u16 = 4;
+const STRINGS_HEADER_SIZE: u64 = 12;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PdbError {
+    #[error("it is not a PDB")]
+    NotAPdb,
+    #[error("it is a portable PDB, which describes .NET code only")]
+    Portable,
+    #[error("it is cut off")]
+    CutOff,
+    #[error("its {0} is damaged")]
+    Damaged(&'static str),
+}
+
+pub struct Pdb {
+    pub id: PdbId,
+    msf: Msf,
+    dbi: Dbi,
+    addresses: Addresses,
+    globals: Globals,
+    types: TypeStream,
+    ids: TypeStream,
+    strings: Stream,
+    frame_data: Stream,
+    fpo: Stream,
+    units: RefCell<HashMap<u16, Rc<Unit>>>,
+    /// Inlined functions by id: the same few are met in every stack.
+    inlinees: RefCell<HashMap<u32, Option<queries::Inlinee>>>,
+}
+
+impl Pdb {
+    /// Reads no more than the headers.
+    pub fn open(file: File) -> Result<Self, PdbError> {
+        let msf = Msf::open(file)?;
+        let info = msf.stream(INFO_STREAM);
+        let (guid, info_age) =
+            info.array(12).zip(info.u32(8)).ok_or(PdbError::Damaged("information stream"))?;
+        let dbi = Dbi::read(&msf.stream(DBI_STREAM)).ok_or(PdbError::Damaged("debug information stream"))?;
+        // Tools that edit a PDB after linking raise the first age. The DBI's is the one in the image.
+        let age = Some(dbi.age()).filter(|&age| age != 0).unwrap_or(info_age);
+        let strings = msf.stream(named_stream(&info, "/names").unwrap_or(u32::MAX));
+        Ok(Pdb {
+            id: PdbId::new(guid, age),
+            addresses: Addresses::read(&msf, &dbi),
+            globals: Globals::new(&msf, &dbi),
+            types: TypeStream::new(&msf, TYPE_STREAM),
+            ids: TypeStream::new(&msf, ID_STREAM),
+            strings: strings.part(STRINGS_HEADER_SIZE, u64::MAX),
+            frame_data: msf.stream(dbi.debug_stream(DebugStream::FrameData)),
+            fpo: msf.stream(dbi.debug_stream(DebugStream::Fpo)),
+            units: RefCell::default(),
+            inlinees: RefCell::default(),
+            msf,
+            dbi,
+        })
+    }
+
+    /// Supplies the image's sections, which are asked for only if the PDB has none.
+    pub fn default_sections(&mut self, sections: impl FnOnce() -> Vec<Section>) {
+        self.addresses.default_sections(sections);
+    }
+
+    fn unit(&self, index: u16) -> Option<Rc<Unit>> {
+        let place = self.dbi.unit(index)?;
+        let read = || Rc::new(Unit::read(&self.msf, place, &self.addresses));
+        Some(self.units.borrow_mut().entry(index).or_insert_with(read).clone())
+    }
+}
+
+/// The information stream ends with names, and a hash table from their offsets to streams.
+fn named_stream(info: &Stream, name: &str) -> Option<u32> {
+    let names = info.part(32, info.u32(28)?.into());
+    let table = 32 + names.size();
+    let after_bit_set = |at: u64| Some(at + 4 + 4 * u64::from(info.u32(at)?));
+    let pairs = after_bit_set(after_bit_set(table + 8)?)?;
+    let mut pairs = (0..info.u32(table)?.into()).map_while(|index: u64| info.u64(pairs + 8 * index));
+    let pair = pairs.find(|&pair| names.c_string(pair & 0xffff_ffff).as_deref() == Some(name))?;
+    Some((pair >> 32) as u32)
+}

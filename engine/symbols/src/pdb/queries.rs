@@ -1,0 +1,227 @@
+//! The [`Symbols`] interface over a PDB's parts.
+
+use std::{ops::Deref, rc::Rc};
+
+use ms_codeview::syms::{RefSym2, SymIter, SymKind};
+use wdbg_model::ReadExt;
+
+use super::{
+    Pdb, frames,
+    globals::{self, Named},
+    lines::Position,
+    record::Record,
+    type_names::{function_by_id, function_type, type_name},
+    unit::{Function, Unit},
+};
+use crate::{
+    Detail, FrameLayout, Inline, Parameter, Signature, SourceLine, Symbol, Symbols, undecorate::undecorate,
+};
+
+/// How many neighbours to try when some have no name to offer.
+const NEIGHBOUR_LIMIT: usize = 64;
+
+#[derive(Clone)]
+pub struct Inlinee {
+    name: Rc<str>,
+    convention: Option<&'static str>,
+}
+
+/// A function, and the unit that it lives in.
+struct Found {
+    unit: Rc<Unit>,
+    index: usize,
+}
+
+impl Deref for Found {
+    type Target = Function;
+
+    fn deref(&self) -> &Function {
+        &self.unit.functions[self.index]
+    }
+}
+
+impl Symbols for Pdb {
+    fn detail(&self) -> Detail {
+        if self.dbi.is_stripped() { Detail::Public } else { Detail::Private }
+    }
+
+    fn symbol_at(&self, rva: u32) -> Option<Symbol> {
+        let linked = self.addresses.to_linked(rva)?;
+        let function = self.function_up_to(linked);
+        if let Some(function) = function.as_ref().filter(|function| function.code.contains(&linked)) {
+            return self.function_symbol(function);
+        }
+        let place = self.addresses.place(linked)?;
+        let is_code = self.addresses.is_code(linked);
+        let mut publics = self.globals.publics_up_to(place).take(NEIGHBOUR_LIMIT);
+        let public = publics.find(|public| !(is_code && is_string_literal(public)));
+        let variable =
+            if is_code { None } else { self.globals.variables_around(place).into_iter().next()? };
+        // Of equals the last wins, and private names are the better ones.
+        let candidates = [
+            public.and_then(|it| self.public_symbol(it)),
+            variable.and_then(|it| self.symbol(it)),
+            function.and_then(|it| self.function_symbol(&it)),
+        ];
+        candidates.into_iter().flatten().max_by_key(|symbol| symbol.start)
+    }
+
+    fn symbol_after(&self, rva: u32) -> Option<Symbol> {
+        let linked = self.addresses.to_linked(rva)?;
+        let place = self.addresses.place(linked).unwrap_or_default();
+        let first = self.dbi.contributions_up_to(place)?.saturating_sub(1);
+        let units = (first..).map_while(|index| self.unit(self.dbi.contribution(index)?.unit));
+        let functions = units.take(2).filter_map(|unit| self.function_symbol(unit.function_after(linked)?));
+        let [_, variable] = self.globals.variables_around(place);
+        let public = self.globals.public_after(place).and_then(|it| self.public_symbol(it));
+        functions
+            .chain(variable.and_then(|it| self.symbol(it)))
+            .chain(public)
+            .min_by_key(|symbol| symbol.start)
+    }
+
+    fn find(&self, name: &str) -> Vec<Symbol> {
+        let globals = self.globals.candidates(name).filter_map(|record| self.global_symbol(&record, name));
+        let found: Vec<_> = globals.collect();
+        if !found.is_empty() {
+            return found;
+        }
+        self.globals.find_publics(name).into_iter().filter_map(|public| self.public_symbol(public)).collect()
+    }
+
+    fn line_at(&self, rva: u32) -> Option<SourceLine> {
+        let linked = self.addresses.to_linked(rva)?;
+        let unit = self.unit_up_to(linked)?;
+        let (position, start) = unit.lines(&self.addresses).at(linked)?;
+        self.source_line(&unit, position, rva.saturating_sub(linked - start))
+    }
+
+    fn inlines_at(&self, rva: u32) -> Vec<Inline> {
+        let Some((function, linked)) = self.function_at(rva) else { return Vec::new() };
+        let sites = function.unit.inline_sites(&function, &self.addresses).at(linked);
+        let inlines = sites.into_iter().rev().filter_map(|(site, row)| {
+            let Inlinee { name, convention } = self.inlinee(site.id)?;
+            let row_start = rva.saturating_sub(linked - row.code.start);
+            Some(Inline {
+                symbol: Symbol { name, start: self.addresses.to_image(site.start()?)?, size: None },
+                line: row.position.and_then(|position| self.source_line(&function.unit, position, row_start)),
+                convention,
+            })
+        });
+        inlines.collect()
+    }
+
+    fn signature_at(&self, rva: u32) -> Option<Signature> {
+        let (function, _) = self.function_at(rva)?;
+        let declared = function_type(&self.types, function.type_index?)?;
+        let records = function.unit.records(&function);
+        let mut names = variable_names(&records).filter(|name| name != "this");
+        // A type of zero marks variable arguments.
+        let parameters = declared.parameters.iter().filter(|&&index| index != 0).map(|&index| Parameter {
+            type_name: type_name(&self.types, index).unwrap_or_else(|| "<unknown type>".into()),
+            name: names.next(),
+        });
+        Some(Signature { convention: declared.convention, parameters: parameters.collect() })
+    }
+
+    fn frame_layout(&self, rva: u32) -> Option<FrameLayout> {
+        let linked = self.addresses.to_linked(rva)?;
+        frames::frame_data(&self.frame_data, &self.strings, linked).or_else(|| frames::fpo(&self.fpo, linked))
+    }
+
+    fn frame_size(&self, rva: u32) -> Option<u32> {
+        let (function, linked) = self.function_at(rva)?;
+        if linked.wrapping_sub(function.entry) < function.prologue_size.max(1) {
+            return (linked == function.entry).then_some(0);
+        }
+        let records = function.unit.records(&function);
+        let frame = SymIter::new(&records).find(|record| record.kind == SymKind::S_FRAMEPROC)?.data;
+        frame.u32(0)?.checked_add(frame.u32(12)?)
+    }
+
+    fn is_code(&self, rva: u32) -> Option<bool> {
+        Some(self.addresses.to_linked(rva).is_some_and(|linked| self.addresses.is_code(linked)))
+    }
+}
+
+impl Pdb {
+    /// The unit of the last contribution that starts at or before an address.
+    fn unit_up_to(&self, linked: u32) -> Option<Rc<Unit>> {
+        let index = self.dbi.contributions_up_to(self.addresses.place(linked)?)?.checked_sub(1)?;
+        self.unit(self.dbi.contribution(index)?.unit)
+    }
+
+    fn function_up_to(&self, linked: u32) -> Option<Found> {
+        let unit = self.unit_up_to(linked)?;
+        Some(Found { index: unit.function_up_to(linked)?, unit })
+    }
+
+    fn function_at(&self, rva: u32) -> Option<(Found, u32)> {
+        let linked = self.addresses.to_linked(rva)?;
+        self.function_up_to(linked).filter(|function| function.code.contains(&linked)).zip(Some(linked))
+    }
+
+    fn function_symbol(&self, function: &Function) -> Option<Symbol> {
+        let size = function.code.end.checked_sub(function.entry);
+        Some(Symbol { name: function.name.clone(), start: self.addresses.to_image(function.entry)?, size })
+    }
+
+    fn global_symbol(&self, record: &Record, name: &str) -> Option<Symbol> {
+        if !matches!(SymKind(record.kind), SymKind::S_PROCREF | SymKind::S_LPROCREF) {
+            return self.symbol(globals::variable(record).filter(|it| it.name.eq_ignore_ascii_case(name))?);
+        }
+        let reference =
+            record.parse::<RefSym2>().filter(|it| it.name.eq_ignore_ascii_case(name.as_bytes()))?.header;
+        let unit = self.unit(reference.module_index.get().checked_sub(1)?)?;
+        let offset = u64::from(reference.symbol_offset.get());
+        self.function_symbol(
+            unit.functions.iter().find(|it| it.records.start == offset && it.code.start == it.entry)?,
+        )
+    }
+
+    fn public_symbol(&self, public: Named) -> Option<Symbol> {
+        self.symbol(Named { name: undecorate(&public.name), ..public })
+    }
+
+    fn symbol(&self, Named { name, place }: Named) -> Option<Symbol> {
+        let start = self.addresses.to_image(self.addresses.linked(place.0, place.1)?)?;
+        Some(Symbol { name: name.into(), start, size: None })
+    }
+
+    fn source_line(&self, unit: &Unit, position: Position, start: u32) -> Option<SourceLine> {
+        let path = self.strings.c_string(unit.lines(&self.addresses).name_offset(position.file)?.into())?;
+        Some(SourceLine { path: path.into(), line: position.line, start })
+    }
+
+    fn inlinee(&self, id: u32) -> Option<Inlinee> {
+        let read = || {
+            let (name, type_index) = function_by_id(&self.ids, &self.types, id)?;
+            let convention = function_type(&self.types, type_index).and_then(|function| function.convention);
+            Some(Inlinee { name: name.into(), convention })
+        };
+        self.inlinees.borrow_mut().entry(id).or_insert_with(read).clone()
+    }
+}
+
+/// Linkers may merge read-only data into the code section.
+fn is_string_literal(public: &Named) -> bool {
+    public.name.starts_with("??_C@")
+}
+
+/// The parameters of a function, in order, and then perhaps its locals.
+fn variable_names(records: &[u8]) -> impl Iterator<Item = String> {
+    const IS_PARAMETER: u16 = 1;
+    let own = SymIter::new(records).skip(1).take_while(|record| !record.kind.starts_scope());
+    let (mut optimised, mut plain) = (Vec::new(), Vec::new());
+    for record in own {
+        match record.kind {
+            SymKind::S_LOCAL if record.data.u16(4).is_some_and(|flags| flags & IS_PARAMETER != 0) => {
+                optimised.extend(record.data.c_string(6))
+            }
+            SymKind::S_REGREL32 => plain.extend(record.data.c_string(10)),
+            SymKind::S_BPREL32 => plain.extend(record.data.c_string(8)),
+            _ => {}
+        }
+    }
+    if optimised.is_empty() { plain } else { optimised }.into_iter()
+}

@@ -1,0 +1,120 @@
+//! Types and inlined functions, named as WinDbg names them.
+
+use ms_codeview::types::{Leaf, TypeData};
+
+use super::types::TypeStream;
+
+const FIRST_RECORD: u32 = 0x1000;
+/// A damaged record may refer to itself.
+const DEPTH_LIMIT: usize = 32;
+
+pub struct FunctionType {
+    pub convention: Option<&'static str>,
+    pub parameters: Vec<u32>,
+}
+
+pub fn function_type(types: &TypeStream, index: u32) -> Option<FunctionType> {
+    let (convention, list) = match types.get(index)?.as_type()? {
+        TypeData::Proc(function) => (function.call, function.arg_list),
+        TypeData::MemberFunc(function) => (function.call, function.arg_list),
+        _ => return None,
+    };
+    let list = types.get(list.get().0)?;
+    let TypeData::ArgList(list) = list.as_type()? else { return None };
+    let convention = match convention {
+        0x00 => Some("cdecl"),
+        0x02 => Some("pascal"),
+        0x04 => Some("fastcall"),
+        0x07 => Some("stdcall"),
+        0x0b => Some("thiscall"),
+        0x18 => Some("vectorcall"),
+        _ => None,
+    };
+    Some(FunctionType { convention, parameters: list.args.iter().map(|it| it.get().0).collect() })
+}
+
+/// The qualified name and the type of the function with this id.
+pub fn function_by_id(ids: &TypeStream, types: &TypeStream, id: u32) -> Option<(String, u32)> {
+    let record = ids.get(id)?;
+    let (scope, name, function_type) = match record.as_type()? {
+        TypeData::FuncId(function) => {
+            (string(ids, function.fixed.scope.get()), function.name, function.fixed.func_type)
+        }
+        TypeData::MFuncId(method) => {
+            let class = types.get(method.fixed.parent_type.get().0);
+            let class = class.and_then(|class| Some(class.as_type()?.udt_name()?.to_string()));
+            (class, method.name, method.fixed.func_type)
+        }
+        _ => return None,
+    };
+    Some((scope.map_or(name.to_string(), |scope| format!("{scope}::{name}")), function_type.get().0))
+}
+
+fn string(ids: &TypeStream, id: u32) -> Option<String> {
+    Some(ids.get(id)?.as_type()?.name()?.to_string())
+}
+
+pub fn type_name(types: &TypeStream, mut index: u32) -> Option<String> {
+    let mut suffix = String::new();
+    for _ in 0..DEPTH_LIMIT {
+        let name = if index < FIRST_RECORD {
+            if index >> 8 != 0 {
+                suffix.insert(0, '*');
+            }
+            primitive_name(index & 0xff)?.to_owned()
+        } else {
+            let record = types.get(index)?;
+            let mut wraps = |inner: u32, mark| {
+                suffix.insert_str(0, mark);
+                index = inner;
+            };
+            match record.as_type()? {
+                TypeData::Modifier(modifier) => {
+                    wraps(modifier.underlying_type.get().0, "");
+                    continue;
+                }
+                TypeData::Pointer(pointer) => {
+                    wraps(pointer.fixed.ty.get().0, "*");
+                    continue;
+                }
+                TypeData::Array(array) => {
+                    wraps(array.fixed.element_type.get().0, "[]");
+                    continue;
+                }
+                TypeData::Struct(it) if Leaf(record.kind) == Leaf::LF_CLASS => format!("class {}", it.name),
+                TypeData::Struct(it) => format!("struct {}", it.name),
+                TypeData::Union(it) => format!("union {}", it.name),
+                TypeData::Enum(it) => it.name.to_string(),
+                TypeData::Proc(_) | TypeData::MemberFunc(_) => "<function>".to_owned(),
+                _ => return None,
+            }
+        };
+        return Some(if suffix.is_empty() { name } else { format!("{name} {suffix}") });
+    }
+    None
+}
+
+fn primitive_name(kind: u32) -> Option<&'static str> {
+    Some(match kind {
+        0x03 => "void",
+        0x08 => "HRESULT",
+        0x10 | 0x68 | 0x70 => "char",
+        0x11 | 0x72 => "short",
+        0x12 => "long",
+        0x13 | 0x76 => "int64",
+        0x20 | 0x69 => "unsigned char",
+        0x21 | 0x73 => "unsigned short",
+        0x22 => "unsigned long",
+        0x23 | 0x77 => "unsigned int64",
+        0x30 => "bool",
+        0x40 => "float",
+        0x41 => "double",
+        0x71 => "wchar_t",
+        0x74 => "int",
+        0x75 => "unsigned int",
+        0x7a => "char16_t",
+        0x7b => "char32_t",
+        0x7c => "char8_t",
+        _ => return None,
+    })
+}

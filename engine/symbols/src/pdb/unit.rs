@@ -1,0 +1,136 @@
+//! One object file's stream: its functions, and what was inlined into them.
+
+use std::{cell::OnceCell, ops::Range, rc::Rc};
+
+use ms_codeview::syms::{Proc, SymKind, Thunk};
+use wdbg_model::ReadExt;
+
+use super::{
+    addresses::Addresses,
+    dbi::UnitPlace,
+    inlines::InlineSites,
+    lines::Lines,
+    msf::{Msf, Stream},
+    record::{Header, Record},
+};
+
+/// The stream starts with a signature.
+const FIRST_RECORD: u64 = 4;
+
+pub struct Unit {
+    symbols: Stream,
+    /// Sorted by address.
+    pub functions: Vec<Function>,
+    lines: OnceCell<Lines>,
+    lines_stream: Stream,
+}
+
+/// A run of a function's code. Optimisers may move cold parts far from the rest.
+pub struct Function {
+    pub name: Rc<str>,
+    pub code: Range<u32>,
+    /// Where the function as a whole starts.
+    pub entry: u32,
+    pub type_index: Option<u32>,
+    /// From its entry to the end of its prologue.
+    pub prologue_size: u32,
+    /// Its own record and those nested in it.
+    pub records: Range<u64>,
+    inline_sites: OnceCell<InlineSites>,
+}
+
+impl Unit {
+    pub fn read(msf: &Msf, place: &UnitPlace, addresses: &Addresses) -> Self {
+        let stream = msf.stream(place.stream);
+        let symbols = stream.part(0, place.symbols_size);
+        let mut functions = Vec::new();
+        let mut fragments = Vec::new();
+        let mut offset = FIRST_RECORD;
+        while let Some(header) = Header::read(&symbols, offset) {
+            offset = header.end();
+            if !header.symbol_kind().starts_scope() && header.symbol_kind() != SymKind::S_SEPCODE {
+                continue;
+            }
+            let Some(record) = header.load(&symbols) else { break };
+            // A scope says where it ends, so what it holds need not be read now.
+            offset = offset.max(record.body.u32(4).map_or(0, u64::from));
+            match header.symbol_kind() {
+                SymKind::S_SEPCODE => fragments.extend(fragment(&record, addresses)),
+                _ => functions.extend(Function::parse(&record, header.offset..offset, addresses)),
+            }
+        }
+        functions.sort_by_key(|function| function.code.start);
+        let with_parent = |(code, entry): (Range<u32>, u32)| {
+            let parent = &functions[functions.binary_search_by_key(&entry, |it| it.entry).ok()?];
+            let (name, records) = (parent.name.clone(), parent.records.clone());
+            Some(Function { name, code, records, inline_sites: OnceCell::new(), ..*parent })
+        };
+        let fragments: Vec<_> = fragments.into_iter().filter_map(with_parent).collect();
+        functions.extend(fragments);
+        functions.sort_by_key(|function| function.code.start);
+        let lines_stream = stream.part(place.lines.start, place.lines.end - place.lines.start);
+        Unit { symbols, functions, lines: OnceCell::new(), lines_stream }
+    }
+
+    /// The index of the last function that starts at or before an address. Of several that the linker folded
+    /// into one, it is the first.
+    pub fn function_up_to(&self, linked: u32) -> Option<usize> {
+        let start =
+            self.functions[..self.functions.partition_point(|it| it.code.start <= linked)].last()?.code.start;
+        Some(self.functions.partition_point(|it| it.code.start < start))
+    }
+
+    pub fn function_after(&self, linked: u32) -> Option<&Function> {
+        self.functions.get(self.functions.partition_point(|it| it.code.start <= linked))
+    }
+
+    pub fn lines(&self, addresses: &Addresses) -> &Lines {
+        self.lines.get_or_init(|| Lines::read(&self.lines_stream, addresses))
+    }
+
+    /// The bytes of a function's records.
+    pub fn records(&self, function: &Function) -> Vec<u8> {
+        self.symbols.bytes_up_to(function.records.start, function.records.end - function.records.start)
+    }
+
+    pub fn inline_sites<'a>(&self, function: &'a Function, addresses: &Addresses) -> &'a InlineSites {
+        function
+            .inline_sites
+            .get_or_init(|| InlineSites::read(&self.records(function), function, self.lines(addresses)))
+    }
+}
+
+impl Function {
+    fn parse(record: &Record, records: Range<u64>, addresses: &Addresses) -> Option<Self> {
+        let (name, place, size, type_index, prologue_size) = match SymKind(record.kind) {
+            SymKind::S_THUNK32 => {
+                let Thunk { fixed, name, .. } = record.parse()?;
+                (name, fixed.offset_segment, fixed.length.get().into(), None, 0)
+            }
+            SymKind::S_GPROC32 | SymKind::S_LPROC32 | SymKind::S_GPROC32_ID | SymKind::S_LPROC32_ID => {
+                let Proc { fixed, name } = record.parse()?;
+                let has_type = matches!(SymKind(record.kind), SymKind::S_GPROC32 | SymKind::S_LPROC32);
+                let type_index = has_type.then(|| fixed.proc_type.get().0);
+                (name, fixed.offset_segment, fixed.proc_len.get(), type_index, fixed.debug_start.get())
+            }
+            _ => return None,
+        };
+        let entry = addresses.linked_at(place)?;
+        Some(Function {
+            name: String::from_utf8_lossy(name).into(),
+            code: entry..entry.saturating_add(size),
+            entry,
+            type_index,
+            prologue_size,
+            records,
+            inline_sites: OnceCell::new(),
+        })
+    }
+}
+
+/// The code of an `S_SEPCODE` record, and the entry of the function that it was split from.
+fn fragment(record: &Record, addresses: &Addresses) -> Option<(Range<u32>, u32)> {
+    let body = &record.body;
+    let start = addresses.linked(body.u16(24)?, body.u32(16)?)?;
+    Some((start..start.saturating_add(body.u32(8)?), addresses.linked(body.u16(26)?, body.u32(20)?)?))
+}

@@ -1,0 +1,60 @@
+use std::{env, path::PathBuf};
+
+use clap::{CommandFactory, Parser};
+
+/// Opens a Windows crash dump and takes WinDbg's commands. The flags are cdb's, and as there, those of
+/// several letters need only one dash.
+#[derive(Parser)]
+#[command(name = "wdbg", version, arg_required_else_help = true, args_override_self = true)]
+pub struct Cli {
+    /// The dump to open
+    #[arg(short = 'z', value_name = "DUMP")]
+    pub dump: String,
+
+    /// Folders with PDBs, separated by ';'. The dump's own folder is always searched
+    #[arg(short = 'y', value_name = "SYMBOLS", env = "_NT_SYMBOL_PATH", hide_env_values = true)]
+    pub symbol_path: Option<String>,
+
+    /// Folders with executables and DLLs, separated by ';'
+    #[arg(short = 'i', value_name = "IMAGES", env = "_NT_EXECUTABLE_IMAGE_PATH", hide_env_values = true)]
+    pub image_path: Option<String>,
+
+    /// Accepted for cdb's sake; no command reads source files
+    #[arg(long, value_name = "PATH")]
+    pub srcpath: Option<String>,
+
+    /// Show source files and lines
+    #[arg(long)]
+    pub lines: bool,
+
+    /// Commands to run first, separated by ';'
+    #[arg(short = 'c', value_name = "COMMANDS", allow_hyphen_values = true)]
+    pub commands: Option<String>,
+
+    /// A file of commands to run first, one line at a time
+    #[arg(long = "cf", value_name = "FILE")]
+    pub script: Option<PathBuf>,
+
+    /// Also write the output to a file
+    #[arg(long = "logo", value_name = "FILE")]
+    pub log: Option<PathBuf>,
+
+    /// Make no network request
+    #[arg(long)]
+    pub offline: bool,
+}
+
+impl Cli {
+    pub fn from_cdb_arguments() -> Self {
+        let command = Cli::command();
+        let is_long =
+            |name: &str| name == "version" || command.get_arguments().any(|it| it.get_long() == Some(name));
+        Cli::parse_from(env::args_os().map(|argument| {
+            match argument.to_str().and_then(|it| it.strip_prefix('-')) {
+                Some("?") => "--help".into(),
+                Some(name) if is_long(name) => format!("--{name}").into(),
+                _ => argument,
+            }
+        }))
+    }
+}

@@ -1,0 +1,124 @@
+//! The cdb-compatible console.
+
+use std::{
+    fs,
+    io::{self, BufRead, IsTerminal},
+    rc::Rc,
+    sync::atomic::Ordering,
+};
+
+use anyhow::{Context, Result, ensure};
+use rustyline::{DefaultEditor, error::ReadlineError};
+use wdbg_debugger::{Options, Outcome, Session};
+
+use crate::{
+    cli::Cli,
+    terminal::{INTERRUPTED, Terminal},
+};
+
+struct Console {
+    session: Session,
+    terminal: Rc<Terminal>,
+}
+
+pub fn run(cli: Cli) -> Result<()> {
+    let script = cli.script.as_ref().map(|path| {
+        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        anyhow::Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    });
+    let script = script.transpose()?.unwrap_or_default();
+    let log = cli.log.as_ref().map(|path| {
+        ensure!(
+            !same_file::is_same_file(path, &cli.dump).unwrap_or(false),
+            "the log would overwrite the dump"
+        );
+        fs::File::create(path).with_context(|| format!("cannot write {}", path.display()))
+    });
+    let terminal = Rc::new(Terminal::new(log.transpose()?));
+    let options = Options {
+        path: cli.dump.clone(),
+        symbol_path: cli.symbol_path.unwrap_or_default(),
+        image_path: cli.image_path.unwrap_or_default(),
+        lines: cli.lines,
+        set_aside: Vec::new(),
+    };
+    let session =
+        Session::open(terminal.clone(), options).with_context(|| format!("cannot open {}", cli.dump))?;
+    session.show_banner();
+
+    let first =
+        cli.commands.iter().map(String::as_str).chain(script.lines().filter(|line| !line.trim().is_empty()));
+    match (Console { session, terminal }).serve(first) {
+        // Whatever read the output has seen enough.
+        Err(error)
+            if error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+impl Console {
+    fn serve<'a>(&mut self, first: impl Iterator<Item = &'a str>) -> Result<()> {
+        let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
+        if is_interactive {
+            ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed))?;
+        }
+        for line in first {
+            self.terminal.print(&format!("{} {line}\n", self.session.prompt()));
+            match self.execute(line)? {
+                Outcome::Quit => return Ok(()),
+                Outcome::Cancelled => break,
+                Outcome::Done => {}
+            }
+        }
+        if is_interactive { self.serve_user() } else { self.serve_pipe() }
+    }
+
+    fn serve_user(&mut self) -> Result<()> {
+        let mut editor = DefaultEditor::new()?;
+        loop {
+            self.terminal.flush()?;
+            let prompt = format!("{} ", self.session.prompt());
+            let line = match editor.readline(&prompt) {
+                Err(ReadlineError::Interrupted) => continue,
+                Err(ReadlineError::Eof) => return Ok(()),
+                line => line?,
+            };
+            editor.add_history_entry(&line)?;
+            self.terminal.log(&format!("{prompt}{line}\n"));
+            // A paste may hold several lines.
+            for line in line.trim_end().split('\n') {
+                if self.execute(line.trim_end_matches('\r'))? == Outcome::Quit {
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    /// The prompt goes out before the line is read, because programs that drive cdb wait for it.
+    fn serve_pipe(&mut self) -> Result<()> {
+        let mut lines = io::stdin().lock().split(b'\n');
+        loop {
+            self.terminal.print(&format!("{} ", self.session.prompt()));
+            self.terminal.flush()?;
+            let Some(bytes) = lines.next().transpose()? else {
+                self.terminal.print("\n");
+                return Ok(self.terminal.flush()?);
+            };
+            let (line, _) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
+            let line = line.trim_end_matches('\r');
+            self.terminal.print(&format!("{line}\n"));
+            if self.execute(line)? == Outcome::Quit {
+                return Ok(());
+            }
+        }
+    }
+
+    fn execute(&mut self, line: &str) -> io::Result<Outcome> {
+        INTERRUPTED.store(false, Ordering::Relaxed);
+        let outcome = self.session.execute(line);
+        self.terminal.flush().map(|()| outcome)
+    }
+}

@@ -1,0 +1,109 @@
+//! Standard output and the log, as a session's front end.
+
+use std::{
+    cell::{Cell, RefCell},
+    fs::File,
+    io::{self, BufWriter, IsTerminal, Stdout, Write},
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use wdbg_debugger::{Action, Frontend, Line};
+use wdbg_model::{Host, HostFile};
+
+use crate::files;
+
+/// Set by Ctrl+C.
+pub static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+pub struct Terminal {
+    screen: RefCell<BufWriter<Stdout>>,
+    log: RefCell<Option<BufWriter<File>>>,
+    /// The first write that failed. It stops the running command.
+    failure: RefCell<Option<io::Error>>,
+    is_interactive: bool,
+    shows_progress: Cell<bool>,
+}
+
+impl Terminal {
+    pub fn new(log: Option<File>) -> Self {
+        Terminal {
+            screen: RefCell::new(BufWriter::new(io::stdout())),
+            log: RefCell::new(log.map(BufWriter::new)),
+            failure: RefCell::default(),
+            is_interactive: io::stdout().is_terminal(),
+            shows_progress: Cell::new(false),
+        }
+    }
+
+    pub fn print(&self, text: &str) {
+        self.erase_progress();
+        self.note(self.screen.borrow_mut().write_all(text.as_bytes()));
+        self.log(text);
+    }
+
+    /// For what the line editor has already put on the screen.
+    pub fn log(&self, text: &str) {
+        self.note(self.log.borrow_mut().as_mut().map_or(Ok(()), |log| log.write_all(text.as_bytes())));
+    }
+
+    pub fn flush(&self) -> io::Result<()> {
+        self.erase_progress();
+        self.log.borrow_mut().as_mut().map_or(Ok(()), Write::flush)?;
+        self.screen.borrow_mut().flush()?;
+        self.failure.take().map_or(Ok(()), Err)
+    }
+
+    fn note(&self, written: io::Result<()>) {
+        if let Err(error) = written {
+            self.failure.borrow_mut().get_or_insert(error);
+        }
+    }
+
+    /// Sends an escape sequence or a passing remark, which neither a pipe nor the log should get.
+    fn decorate(&self, text: &str) {
+        if self.is_interactive {
+            let mut screen = self.screen.borrow_mut();
+            self.note(screen.write_all(text.as_bytes()).and_then(|()| screen.flush()));
+        }
+    }
+
+    fn erase_progress(&self) {
+        if self.shows_progress.take() {
+            self.decorate("\r\x1b[K");
+        }
+    }
+}
+
+impl Host for Terminal {
+    fn open(&self, path: &str) -> io::Result<HostFile> {
+        files::open(path)
+    }
+
+    fn list(&self, folder: &str) -> Vec<String> {
+        files::list(folder)
+    }
+
+    fn is_cancelled(&self) -> bool {
+        INTERRUPTED.load(Ordering::Relaxed) || self.failure.borrow().is_some()
+    }
+
+    fn progress(&self, message: &str) {
+        self.erase_progress();
+        self.decorate(&message.replace(char::is_control, "."));
+        self.shows_progress.set(true);
+    }
+}
+
+impl Frontend for Terminal {
+    fn show(&self, line: Line) {
+        line.spans.iter().for_each(|span| self.print(&span.text));
+        self.print("\n");
+    }
+
+    fn act(&self, action: Action) {
+        match action {
+            Action::Clear => self.decorate("\x1b[2J\x1b[H"),
+            Action::Quit => self.print("quit:\n"),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+// Generated from engine/protocol by its tests. Do not edit.
+
+export type JsonRpc = "2.0";
+
+export type Request = { jsonrpc: JsonRpc, id: number, } & ({ "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams });
+
+export type Call = { "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams };
+
+export type OpenParams = { path: string, symbolPath: string, imagePath: string, 
+/**
+ * Whether output shows source lines.
+ */
+lines: boolean, 
+/**
+ * The last checkpoint of an engine that died. Its paths replace those above.
+ */
+restore: Checkpoint | null, 
+/**
+ * Symbol and image files that must not be opened.
+ */
+setAside: Array<string>, };
+
+export type ExecuteParams = { 
+/**
+ * An empty line repeats the one before.
+ */
+line: string, };
+
+export type Response = { jsonrpc: JsonRpc, id: number, } & ({ "result": Answer } | { "error": Failure });
+
+export type Answer = Opened | Executed;
+
+/**
+ * The result of each method.
+ */
+export type Results = { open: Opened, execute: Executed, };
+
+export type Opened = { summary: Summary, state: State, };
+
+/**
+ * A command's own errors are lines of its output, not a failure.
+ */
+export type Executed = { state: State, cancelled: boolean, };
+
+export type State = { prompt: string, 
+/**
+ * Rises each time the target stops. What was read at an earlier stop is stale.
+ */
+stop: number, checkpoint: Checkpoint, };
+
+/**
+ * Enough of a session to carry on in a new one, if the engine dies.
+ */
+export type Checkpoint = { thread: number, frame: number, exceptionContext: boolean, lines: boolean, symbolPath: string, imagePath: string, };
+
+export type Summary = { kind: string, process: string | null, processId: number | null, architecture: string, system: string, capturedAt: string | null, moduleCount: number, threadCount: number, exception: ExceptionSummary | null, 
+/**
+ * What is damaged or missing.
+ */
+problems: Array<string>, };
+
+export type ExceptionSummary = { 
+/**
+ * Eight hexadecimal digits.
+ */
+code: string, name: string, 
+/**
+ * In plain words.
+ */
+description: string, 
+/**
+ * Its number in `~`.
+ */
+thread: number | null, };
+
+export type Failure = { code: number, 
+/**
+ * The cause and a next step, fit to show to the user.
+ */
+message: string, };
+
+export type Notification = { jsonrpc: JsonRpc, } & ({ "method": "output", "params": { lines: Array<Line>, } } | { "method": "progress", "params": { message: string, } } | { "method": "action", "params": Action } | { "method": "stopped", "params": State });
+
+export type Action = { "kind": "clear" } | { "kind": "quit" };
+
+/**
+ * A line holds no control character but the tab, so text from a dump cannot forge lines or drive a terminal.
+ */
+export type Line = { kind: LineKind, spans: Array<Span>, };
+
+export type LineKind = "text" | "echo" | "notice" | "error";
+
+export type Span = { text: string, link?: Link, };
+
+export type Link = { "kind": "command", command: string, } | { "kind": "source", path: string, line: number, };
