@@ -144,10 +144,6 @@ impl Module {
         Module { path: path.into(), base, size, timestamp: NEW_YEAR, ..Module::default() }
     }
 
-    pub fn app() -> Self {
-        Module::new(r"C:\app.exe", 0x40_0000, 0x1000)
-    }
-
     /// What a dump would say of this fixture image, loaded at `base`.
     pub fn of_image(name: &str, base: u64) -> Self {
         let image = fs::read(fixture(name)).unwrap();
@@ -253,7 +249,7 @@ impl Dump {
     }
 
     pub fn one_module(self) -> Self {
-        self.modules(&[Module::app()])
+        self.modules(&[Module::new(r"C:\app.exe", 0x40_0000, 0x1000)])
     }
 
     pub fn modules(mut self, modules: &[Module]) -> Self {

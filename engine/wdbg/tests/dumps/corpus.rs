@@ -15,7 +15,7 @@ const EXCEPTIONS: [(&str, &[&str]); 12] = [
     ("lldb-x64-av", &["00007ff7a13110d9", "Attempt to write to address 0000000000000000"]),
     ("sentry-x86-av", &["c0000005", "Attempt to write to address 00000045"]),
     ("unreal-x64-assert", &["ExceptionCode: 00000001", "KERNELBASE+0x000000000003a388"]),
-    ("x64-cet-xsave", &["80000003", "ExceptionAddress: 0000000000000000"]),
+    ("x64-cet-xsave", &["exception record", "does not have"]),
     ("x64-fastfail", &["c0000409", "FAST_FAIL_FATAL_APP_EXIT"]),
     ("x64-invalid-parameter", &["c000000d"]),
     ("x86-thread-names", &["c0000005", "Attempt to read from address 000f1004"]),

@@ -69,7 +69,7 @@ fn an_image_with_another_timestamp_or_size_is_not_used() {
     let changes: [fn(&mut Module); 2] = [|module| module.timestamp += 1, |module| module.size += 0x1000];
     for dump in changes.map(with_changed_record) {
         assert_eq!(used(dump.open()), Used::Pdb);
-        dump.open().run(PROBES).assert_notice(&["crash.exe", "match"]);
+        dump.open().run(PROBES).assert_notice(&["crash.exe", "not used"]);
     }
 }
 
@@ -79,7 +79,7 @@ fn a_pdb_with_another_guid_or_age_is_not_used() {
         let dump = with_changed_record(|module| module.code_view[offset] ^= 2);
         fs::remove_file(dump.folder().join("crash.exe")).unwrap();
         assert_eq!(used(dump.open()), Used::Neither);
-        dump.open().run(PROBES).assert_notice(&["crash.pdb", "match"]);
+        dump.open().run(PROBES).assert_notice(&["crash.pdb", "not used"]);
     }
 }
 

@@ -91,11 +91,12 @@ fn a_loaded_module_wins_over_an_unloaded_one() {
 
 #[test]
 fn the_walk_goes_on_through_an_unloaded_module() {
-    let thread = Thread::new(Cpu::X64, 1, 0x50_0010, 0x5000, &[0x50_0020, 0x40_0030, 0]);
-    let gone = Module::new("gone.dll", 0x50_0000, 0x1000);
-    let dump = Dump::of_thread(thread, &[Module::app()]).unloaded_modules(&[gone.clone(), gone]);
+    let thread = Thread::new(Cpu::X64, 1, 0x50_1010, 0x9_0000, &[0x50_1020, 0x40_1030, 0]);
+    let gone = Module::new("gone.dll", 0x50_0000, 0x2000);
+    let dump =
+        Dump::of_thread(thread, &[dll("app", 0x40_0000, 0x2000)]).unloaded_modules(&[gone.clone(), gone]);
     let stack = dump.open().stack("k");
-    assert_eq!(sites(&stack), ["<Unloaded_gone.dll>+0x10", "<Unloaded_gone.dll>+0x20", "app+0x30"]);
+    assert_eq!(sites(&stack), ["<Unloaded_gone.dll>+0x1010", "<Unloaded_gone.dll>+0x1020", "app+0x1030"]);
 }
 
 #[test]

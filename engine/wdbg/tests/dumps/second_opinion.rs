@@ -10,7 +10,7 @@ use crate::support::{assert_contains, fixture, hex, wdbg};
 
 fn compare(path: &Path) {
     let dump = Minidump::read_path(path).unwrap();
-    let commands = ["lm", "~", "~*e ? @$ip", ".lastevent"];
+    let commands = ["lm", "~", "~*r $ip", ".lastevent"];
     let [modules, threads, counters, event] = wdbg(path).run(commands).answers;
 
     let range = |row: &str| {
@@ -33,12 +33,14 @@ fn compare(path: &Path) {
         assert_contains(row, &format!(".{:x} Suspend: {}", thread.raw.thread_id, thread.raw.suspend_count));
         assert_contains(row, &names.get_name(thread.raw.thread_id).unwrap_or_default());
         if let Some(context) = thread.context(&system, None).filter(|_| !is_wow64) {
-            let shown = counter.rsplit(' ').next().and_then(hex);
+            let shown = counter.rsplit('=').next().and_then(hex);
             assert_eq!(shown, Some(context.get_instruction_pointer()), "{path:?}: {row}");
         }
     }
 
-    let exception = dump.get_stream::<MinidumpException>().unwrap();
+    let Ok(exception) = dump.get_stream::<MinidumpException>() else {
+        return assert!(!event.contains("code "), "{path:?}: {event}");
+    };
     assert_contains(&event, &format!(".{:x}: ", exception.thread_id));
     assert_contains(&event, &format!("code {:08x}", exception.raw.exception_record.exception_code));
 }

@@ -132,11 +132,11 @@ fn a_call_through_a_null_pointer_shows_its_caller() {
 
 #[test]
 fn x86_frame_pointers_are_followed_until_they_loop() {
-    let words = [0, 0x5010, 0x40_0020, 0, 0x5018, 0x40_0030, 0x5010, 0x40_0040];
-    let context = Context::new(Cpu::X86, 0x40_0010, 0x5000).set("ebp", 0x5004);
-    let thread = Thread { context, ..Thread::new(Cpu::X86, 1, 0, 0x5000, &words) };
-    let stack = Dump::of_thread(thread, &[Module::app()]).open().stack("k");
-    assert_eq!(sites(&stack), ["app+0x10", "app+0x20", "app+0x30", "app+0x40"]);
+    let words = [0, 0x9_0010, 0x40_1020, 0, 0x9_0018, 0x40_1030, 0x9_0010, 0x40_1040];
+    let context = Context::new(Cpu::X86, 0x40_1010, 0x9_0000).set("ebp", 0x9_0004);
+    let thread = Thread { context, ..Thread::new(Cpu::X86, 1, 0, 0x9_0000, &words) };
+    let stack = Dump::of_thread(thread, &[Module::new("app.exe", 0x40_0000, 0x2000)]).open().stack("k");
+    assert_eq!(sites(&stack), ["app+0x1010", "app+0x1020", "app+0x1030", "app+0x1040"]);
 }
 
 #[test]

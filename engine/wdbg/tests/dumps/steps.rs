@@ -124,11 +124,14 @@ fn x64_callers_are_exact_at_every_instruction() {
         let expected = stop.callers.iter().rev().map(|caller| caller.sp).collect();
         same("stack pointers", frames[1..].iter().filter_map(|frame| frame.stack).collect(), expected)?;
 
-        // Only the caller of the function with a version 3 record may be a guess, and it has to say so.
+        // Only the caller of the function with a version 3 record may be a guess. A stop in that
+        // function can be read from its epilogue, but one in its callee has to be labelled.
         let unknown = frames.iter().position(|frame| frame.site.starts_with("steps!version3"));
         match unknown {
             None if frames.iter().any(|frame| frame.guessed) => Err("nothing should be guessed".into()),
-            Some(index) if !frames[index + 1].guessed => Err("the guess should be labelled".into()),
+            Some(index) if index > 0 && !frames[index + 1].guessed => {
+                Err("the guess should be labelled".into())
+            }
             _ => Ok(()),
         }
     });
