@@ -128,6 +128,11 @@ impl Session {
             target,
         };
         session.scope.thread = session.event_thread().unwrap_or(0);
+        if session.arch() == Arch::X64 && session.modules.named("wow64cpu").is_some() {
+            session
+                .notices
+                .add("This is a 64-bit dump of a 32-bit process. Its 32-bit stacks cannot be shown yet.");
+        }
         session.problems = session.notices.take();
         Ok(session)
     }

@@ -45,12 +45,13 @@ impl Session {
             } else {
                 self.modules.locate_return(ip)
             };
-            // After a call that ends its function, the return address is in the next.
-            let is_past_end = !physical.is_interrupted && self.modules.locate(ip).start != site.start;
-            let inside = ip - u64::from(is_past_end);
-            let inlines = self.modules.inlines(inside).into_iter();
-            let inlines = inlines.map(|(site, it)| (Location::moved(site, ip), it.line.clone(), Some(it)));
-            for (site, source, inline) in inlines.chain([(site, self.modules.line(inside), None)]) {
+            let call = ip.wrapping_sub((!physical.is_interrupted).into());
+            let inlines = self.modules.inlines(call).into_iter();
+            let inlines = inlines.map(|(site, it)| (site.moved(ip), it.line.clone(), Some(it)));
+            // As in WinDbg, a caller's line is the one that it will resume at, if that is still its own.
+            let resumes_here = self.modules.locate(ip).start == site.start;
+            let source = self.modules.line(if resumes_here { ip } else { call });
+            for (site, source, inline) in inlines.chain([(site, source, None)]) {
                 let physical = physical.clone();
                 frames.push(StackFrame { number: frames.len(), site, source, physical, inline, is_guessed });
             }

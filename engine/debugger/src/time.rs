@@ -13,6 +13,8 @@ pub fn moment(since_1970: Duration) -> String {
 pub fn link_time(timestamp: u32) -> String {
     match timestamp {
         0 | 0xffff_fffe.. => format!("unavailable ({timestamp:08X})"),
+        // Reproducible builds put a hash here.
+        0x8000_0000.. => format!("***** Invalid ({timestamp:08X})"),
         _ => format!("{} ({timestamp:08X})", format(Duration::from_secs(timestamp.into()), "%a %b %e %T %Y")),
     }
 }

@@ -1,37 +1,34 @@
-use std::rc::Rc;
-
-use wdbg_formats::pe::{Export, Headers};
+use wdbg_formats::pe::Headers;
 use wdbg_model::{ReadAt, ReadExt};
 
-use crate::{Detail, Symbol, Symbols, undecorate::undecorate};
+use crate::{Detail, Symbol, Symbols, alias_order, undecorate::undecorate};
 
 /// An image's exports, which serve where there is no PDB.
 pub struct Exports {
-    image: Rc<dyn ReadAt>,
-    by_address: Vec<Export>,
+    /// Of several at one address, the last is the one that WinDbg shows.
+    by_address: Vec<Symbol>,
 }
 
 impl Exports {
     /// `None` if the image exports nothing.
-    pub fn read(headers: &Headers, image: Rc<dyn ReadAt>) -> Option<Self> {
-        let mut by_address = headers.exports(&image);
-        by_address.sort_by_key(|export| export.rva);
-        (!by_address.is_empty()).then_some(Exports { image, by_address })
-    }
-
-    fn symbol(&self, export: &Export) -> Option<Symbol> {
-        let name = match export.name_rva {
-            Some(rva) => {
-                let name = self.image.c_string(rva.into())?;
-                if name.starts_with('?') { undecorate(&name) } else { name }
-            }
-            None => format!("Ordinal{}", export.ordinal),
-        };
-        Some(Symbol { name: name.into(), start: export.rva, size: None })
+    pub fn read(headers: &Headers, image: &impl ReadAt) -> Option<Self> {
+        let named = headers.exports(image).into_iter().filter_map(|export| {
+            let name = match export.name_rva {
+                Some(rva) => undecorate(&image.c_string(rva.into())?),
+                None => format!("Ordinal{}", export.ordinal),
+            };
+            Some((Symbol { name: name.into(), start: export.rva, size: None }, export.is_forwarder))
+        });
+        let mut exports: Vec<_> = named.collect();
+        exports.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
+        alias_order::sort(&mut exports, |(symbol, _)| symbol.start);
+        let own = exports.into_iter().filter(|(_, is_forwarder)| !is_forwarder);
+        let by_address: Vec<_> = own.map(|(symbol, _)| symbol).collect();
+        (!by_address.is_empty()).then_some(Exports { by_address })
     }
 
     fn count_up_to(&self, rva: u32) -> usize {
-        self.by_address.partition_point(|export| export.rva <= rva)
+        self.by_address.partition_point(|export| export.start <= rva)
     }
 }
 
@@ -41,15 +38,14 @@ impl Symbols for Exports {
     }
 
     fn symbol_at(&self, rva: u32) -> Option<Symbol> {
-        self.symbol(self.by_address[..self.count_up_to(rva)].last()?)
+        self.by_address[..self.count_up_to(rva)].last().cloned()
     }
 
     fn symbol_after(&self, rva: u32) -> Option<Symbol> {
-        self.symbol_at(self.by_address.get(self.count_up_to(rva))?.rva)
+        self.by_address.get(self.count_up_to(rva)).cloned()
     }
 
     fn find(&self, name: &str) -> Vec<Symbol> {
-        let symbols = self.by_address.iter().filter_map(|export| self.symbol(export));
-        symbols.filter(|symbol| symbol.name.eq_ignore_ascii_case(name)).collect()
+        self.by_address.iter().filter(|symbol| symbol.name.eq_ignore_ascii_case(name)).cloned().collect()
     }
 }

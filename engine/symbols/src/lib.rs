@@ -3,6 +3,7 @@
 //! A PDB may be larger than the memory of a wasm instance, so each query reads only the records it needs.
 //! Damage makes a query answer `None`; it never fails the whole file.
 
+mod alias_order;
 mod exports;
 mod pdb;
 mod undecorate;

@@ -5,16 +5,39 @@ const MANGLED_LIMIT: usize = 4096;
 
 /// A linker's name as WinDbg shows it: without its type, and without the marks of its calling convention.
 pub fn undecorate(name: &str) -> String {
+    if is_string_literal(name) {
+        return "`string'".to_owned();
+    }
     if name.starts_with('?') {
         let flags = DemangleFlags::NAME_ONLY | DemangleFlags::NO_CLASS_TYPE | DemangleFlags::NO_MS_KEYWORDS;
         let demangled =
             Some(name).filter(|name| name.len() <= MANGLED_LIMIT).and_then(|it| demangle(it, flags).ok());
-        return demangled.unwrap_or_else(|| name.to_owned());
+        return demangled.map_or_else(|| name.to_owned(), |it| it.replace("::`RTTI Type ", " `RTTI Type "));
     }
-    let name = name.strip_prefix(['_', '@']).unwrap_or(name);
-    match name.rsplit_once('@') {
-        Some((name, argument_size)) if argument_size.parse::<u32>().is_ok() => name.trim_end_matches('@'),
-        _ => name,
+    let mut parts = name.strip_prefix(['_', '@', '\x7f']).unwrap_or(name).split('@');
+    let first = parts.next().unwrap_or_default();
+    let rest = parts.take_while(|part| !part.starts_with(|c: char| c.is_ascii_digit()));
+    [first].into_iter().chain(rest).collect()
+}
+
+pub fn is_string_literal(name: &str) -> bool {
+    name.starts_with("??_C@")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_kind_of_decoration() {
+        for (decorated, plain) in [
+            ("_Sleep@4", "Sleep"),
+            ("@fast@8", "fast"),
+            ("vector@@16", "vector"),
+            ("__imp__CreateThread@24", "_imp__CreateThread"),
+            ("?total@Order@shop@@QEAAHHN@Z", "shop::Order::total"),
+            ("??_C@_06CEHAOENB@reason@", "`string'"),
+            ("?broken", "?broken"),
+        ] {
+            assert_eq!(super::undecorate(decorated), plain);
+        }
     }
-    .to_owned()
 }

@@ -57,14 +57,14 @@ impl Store {
             let id = image.headers.id;
             if id != module.image {
                 return Err(format!(
-                    "it is another build: its timestamp and size are {id}, not {}",
+                    "it does not match: its timestamp and size are {id}, not {}",
                     module.image
                 ));
             }
             // Different builds can share a timestamp and a size.
             match (image.headers.pdb(&image), &module.pdb) {
                 (Some(found), Some(wanted)) if found.id != wanted.id => {
-                    Err(format!("it is another build: it names PDB {}, not {}", found.id, wanted.id))
+                    Err(format!("it does not match: it names PDB {}, not {}", found.id, wanted.id))
                 }
                 _ => Ok(image),
             }
@@ -80,10 +80,7 @@ impl Store {
         self.search([&self.paths.symbols, &self.paths.images], &name, &wanted.id.to_string(), |file| {
             let pdb = Pdb::open(file).map_err(|error| error.to_string())?;
             if pdb.id != wanted.id {
-                return Err(format!(
-                    "it is from another build: its GUID and age are {}, not {}",
-                    pdb.id, wanted.id
-                ));
+                return Err(format!("it does not match: its GUID and age are {}, not {}", pdb.id, wanted.id));
             }
             Ok(pdb)
         })

@@ -90,7 +90,7 @@ fn show_evidence(session: &Session, out: &mut Output, report: &CrashReport) -> R
         register_lines(registers, default_mask(arch)).iter().try_for_each(|line| out.line(line))?;
         out.end()?;
         out.line("FAULTING_IP: ")?;
-        code::show_current(session, out, registers, true)?;
+        code::show_current(session, out, registers)?;
         out.end()?;
     }
     if let Some(exception) = &report.exception {

@@ -2,7 +2,7 @@
 
 use wdbg_cpu::Instruction;
 use wdbg_model::Registers;
-use wdbg_symbols::SourceLine;
+use wdbg_symbols::{Detail, SourceLine};
 
 use super::{Run, run};
 use crate::{
@@ -18,32 +18,23 @@ use crate::{
 const DEFAULT_COUNT: u64 = 8;
 const UNREADABLE: &str = "??              ???";
 
-/// The function at an address, and the innermost call inlined there.
-struct Heading {
-    function: Location,
+/// The function at an address, after the innermost call inlined there.
+fn show_heading(
+    out: &mut Output,
+    function: &Location,
     inline: Option<Location>,
     source: Option<SourceLine>,
-}
-
-impl Heading {
-    fn at(session: &Session, address: u64) -> Option<Self> {
-        let function = session.modules.locate(address).known()?;
-        Some(match session.modules.inlines(address).into_iter().next() {
-            Some((site, inline)) => Heading { function, inline: Some(site), source: inline.line },
-            None => Heading { function, inline: None, source: session.modules.line(address) },
-        })
+) -> Result {
+    let show = |out: &mut Output, location: &Location| {
+        out.text(location);
+        source.iter().for_each(|source| show_source(out, source));
+    };
+    if let Some(inline) = &inline {
+        show(out, inline);
+        out.text(" [inlined in ");
     }
-
-    fn show(&self, out: &mut Output, with_source: bool) -> Result {
-        match &self.inline {
-            Some(inline) => out.text(format_args!("{inline} [inlined in {}]", self.function)),
-            None => out.text(&self.function),
-        };
-        if let Some(source) = self.source.as_ref().filter(|_| with_source) {
-            show_source(out, source);
-        }
-        out.line(":")
-    }
+    show(out, function);
+    out.line(if inline.is_some() { "]:" } else { ":" })
 }
 
 /// ` [path @ line]`
@@ -52,10 +43,20 @@ pub fn show_source(out: &mut Output, source: &SourceLine) {
 }
 
 /// The instruction that some registers are at, with its function and the memory that it will touch.
-pub fn show_current(session: &Session, out: &mut Output, registers: &Registers, with_inline: bool) -> Result {
+pub fn show_current(session: &Session, out: &mut Output, registers: &Registers) -> Result {
+    show_within(session, out, registers, registers.ip().and_then(|ip| session.modules.locate_inline(ip)))
+}
+
+/// As [`show_current`], for one of the frames at that instruction.
+pub fn show_within(
+    session: &Session,
+    out: &mut Output,
+    registers: &Registers,
+    inline: Option<Location>,
+) -> Result {
     let Some(ip) = registers.ip() else { return Ok(()) };
-    if let Some(heading) = Heading::at(session, ip) {
-        Heading { inline: heading.inline.filter(|_| with_inline), ..heading }.show(out, false)?;
+    if let Some(function) = session.modules.locate(ip).known() {
+        show_heading(out, &function, inline, None)?;
     }
     show_instruction(session, out, ip, Some(registers)).map(drop)
 }
@@ -95,17 +96,18 @@ pub fn unassemble(_: &str, args: &mut Args) -> Result<Run> {
             None => (session.positions.code.map_or_else(|| session.ip(), Ok)?, Extent::Default),
         };
         let (count, addresses) = match extent {
-            Extent::Default => (DEFAULT_COUNT, 0..u64::MAX),
-            Extent::Count(count) => (count, 0..u64::MAX),
-            Extent::Through(end) => (u64::MAX, start..end.max(start.saturating_add(1))),
+            Extent::Default => (DEFAULT_COUNT, 0..=u64::MAX),
+            Extent::Count(count) => (count, 0..=u64::MAX),
+            Extent::Through(end) => (u64::MAX, start..=end),
         };
         let mut address = start;
         let mut function = None;
         for _ in 0..count {
-            if let Some(heading) = Heading::at(session, address)
-                && function.replace(heading.function.start) != Some(heading.function.start)
+            if let Some(here) = session.modules.locate(address).known()
+                && function.replace(here.start) != Some(here.start)
             {
-                heading.show(out, session.settings.lines)?;
+                let source = session.modules.line(address).filter(|_| session.settings.lines);
+                show_heading(out, &here, session.modules.locate_inline(address), source)?;
             }
             address = show_instruction(session, out, address, None)?.ok_or(Error::MEMORY)?;
             session.positions.code = Some(address);
@@ -138,15 +140,14 @@ pub fn nearest(_: &str, args: &mut Args) -> Result<Run> {
         if here.start != address {
             return Ok(());
         }
+        out.line("Exact matches:")?;
+        let is_export = module.symbols().is_some_and(|file| file.symbols.detail() == Detail::Exports);
         let parameters = match modules.signature(address).map(|signature| signature.parameters) {
-            None => "<no parameter info>".into(),
+            None if is_export => "<no parameter info>".into(),
+            None => return Ok(()),
             Some(parameters) if parameters.is_empty() => "void".into(),
             Some(parameters) => parameters.into_iter().map(|it| it.type_name).collect::<Vec<_>>().join(", "),
         };
-        out.line("Exact matches:")?;
-        match modules.query(address, |symbols, rva| symbols.is_code(rva)) {
-            Some(false) => out.line(format_args!("    {here} = <no type information>")),
-            _ => out.line(format_args!("    {here} ({parameters})")),
-        }
+        out.line(format_args!("    {here} ({parameters})"))
     })
 }

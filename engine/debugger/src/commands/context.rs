@@ -69,7 +69,7 @@ pub fn exception_record(_: &str, args: &mut Args) -> Result<Run> {
 pub fn show_record(session: &Session, out: &mut Output, record: &ExceptionRecord) -> Result {
     let digits = |value| session.arch().format_plain(value);
     out.text("ExceptionAddress: ").link(digits(record.address), format_args!("u {:#x}", record.address));
-    let inline = session.modules.inlines(record.address).into_iter().next().map(|(site, _)| site);
+    let inline = session.modules.locate_inline(record.address);
     if let Some(site) = inline.or_else(|| session.modules.locate(record.address).known()) {
         out.text(format_args!(" ({}", site.name()));
         if site.start != site.address {

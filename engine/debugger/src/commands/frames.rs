@@ -55,7 +55,7 @@ pub fn select(_: &str, args: &mut Args) -> Result<Run> {
             register_lines(registers, session.settings.register_mask)
                 .iter()
                 .try_for_each(|line| out.line(line))?;
-            code::show_current(session, out, registers, frame.inline.is_some())?;
+            code::show_within(session, out, registers, frame.inline.map(|_| frame.site))?;
         }
         Ok(())
     })

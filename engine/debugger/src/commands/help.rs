@@ -13,7 +13,9 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
             (Some(group), _) => in_group(group).collect(),
             (None, Some((command, _))) => vec![command],
             (None, None) => {
-                return Err(format!("There is no command or group '{topic}'. Type .help for the list.").into());
+                return Err(
+                    format!("There is no command or group '{topic}'. Type .help for the list.").into()
+                );
             }
         };
         commands.iter().try_for_each(|command| {

@@ -145,7 +145,8 @@ impl Listing {
     }
 
     fn show_unloaded(&self, arch: Arch, out: &mut Output, module: &Module) -> Result {
-        out.text(if self.names_only { String::new() } else { bounds(arch, module) }).line(&module.path)?;
+        out.text(if self.names_only { String::new() } else { bounds(arch, module) })
+            .line(format_args!("{:<8}", module.path))?;
         if self.has('v') || self.has('t') {
             out.line(format_args!("    Timestamp: {}", time::link_time(module.image.timestamp)))?;
             out.line(format_args!("    Checksum:  {:08X}", module.checksum))?;

@@ -10,7 +10,7 @@ use nom::{
 use wdbg_cpu::{
     Instruction, MaskGroup, NamedRegister, RegisterKind, format_float, mask_groups, register_lines,
 };
-use wdbg_model::{Registers, registers::x86};
+use wdbg_model::{Arch, Registers, registers::x86};
 
 use super::{Run, code, run};
 use crate::{
@@ -84,7 +84,7 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
 /// The registers that a mask selects, and then the instruction that they are at.
 pub fn show(session: &Session, out: &mut Output, registers: &Registers, mask: u32) -> Result {
     register_lines(registers, mask).iter().try_for_each(|line| out.line(line))?;
-    code::show_current(session, out, registers, true)
+    code::show_current(session, out, registers)
 }
 
 fn note_set_context(session: &Session, out: &mut Output) -> Result {
@@ -96,7 +96,14 @@ fn show_operands(session: &Session, out: &mut Output) -> Result {
     let (registers, arch) = (session.registers()?, session.arch());
     let instruction =
         Instruction::decode(arch, session.memory()?, session.ip()?).filter(Instruction::is_valid);
-    for name in instruction.ok_or("Unable to decode current instruction")?.register_names() {
+    let instruction = instruction.ok_or("Unable to decode current instruction")?;
+    if let Some(result) = registers.get(x86::AX).filter(|_| instruction.is_return()) {
+        return out.line(match arch {
+            Arch::X86 => format!("At return instr, eax = {result:x}"),
+            Arch::X64 => format!("At return instr, rax = {}", arch.format(result)),
+        });
+    }
+    for name in instruction.register_names() {
         let Some(register) = NamedRegister::find(arch, &name) else { continue };
         let value = register.get(&registers).map(|value| arch.format(value as u64));
         out.text(format_args!("{name}={}  ", value.unwrap_or_else(|| register.format(&registers))));

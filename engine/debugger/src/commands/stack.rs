@@ -226,7 +226,8 @@ fn show_frame_data(session: &Session, out: &mut Output, frame: &StackFrame) {
         match &layout.rule {
             FrameRule::FramePointer => out.text(" (FPO: [Non-Fpo])"),
             FrameRule::Program(program) if !program.contains(".raSearch") => out.text(" (FPO: [Non-Fpo])"),
-            _ => out.text(format_args!(" (FPO: [{parameters},{locals},{saved}])")),
+            FrameRule::Program(_) => out.text(format_args!(" (FPO: [{parameters},{locals},0])")),
+            FrameRule::Omitted { .. } => out.text(format_args!(" (FPO: [{parameters},{locals},{saved}])")),
         };
     }
     let convention = match &frame.inline {

@@ -119,7 +119,7 @@ pub fn switch(session: &mut Session, out: &mut Output, thread: usize) -> Result 
     // WinDbg spares the user x64's many registers.
     match session.arch() {
         Arch::X86 => registers::show(session, out, &registers, session.settings.register_mask),
-        Arch::X64 => code::show_current(session, out, &registers, true),
+        Arch::X64 => code::show_current(session, out, &registers),
     }
 }
 

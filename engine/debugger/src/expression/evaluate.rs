@@ -46,10 +46,14 @@ impl Session {
     }
 
     fn word(&self, word: &str, position: usize) -> Result<u64> {
-        match number(word, self.settings.radix) {
-            Some(number) => Ok(number),
-            None => self.register(word)?.map_or_else(|| self.symbol(word, position), Ok),
+        if let Some(number) = number(word, self.settings.radix) {
+            return Ok(number);
         }
+        // So that `dd esp` keeps working on x64, a bare `esp` is all of `rsp` there.
+        let widened = word.strip_prefix(['e', 'E']).map(|rest| format!("r{rest}"));
+        let widened = widened.filter(|name| name.ends_with(char::is_alphabetic) && name.len() == 3);
+        let name = widened.as_deref().filter(|name| NamedRegister::find(self.arch(), name).is_some());
+        self.register(name.unwrap_or(word))?.map_or_else(|| self.symbol(word, position), Ok)
     }
 
     fn symbol(&self, name: &str, position: usize) -> Result<u64> {
@@ -75,7 +79,10 @@ impl Session {
             Unary::High => value >> 16 & 0xffff,
             Unary::Low => value & 0xffff,
             Unary::Read(size) => self.memory().ok()?.uint(address, size)?,
-            Unary::ReadPointer => self.memory().ok()?.pointer(self.arch(), address)?,
+            Unary::ReadPointer => {
+                let unused = 64 - 8 * self.arch().pointer_size();
+                ((self.memory().ok()?.pointer(self.arch(), address)? as i64) << unused >> unused) as u64
+            }
             Unary::EntryPoint => self.modules.at(address)?.entry_point()?,
         })
     }

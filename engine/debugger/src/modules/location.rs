@@ -98,6 +98,11 @@ impl ModuleSet {
         Some(self.location(module, module.address(symbol.start), Some(symbol)))
     }
 
+    /// The innermost call inlined at an address.
+    pub fn locate_inline(&self, address: u64) -> Option<Location> {
+        self.inlines(address).into_iter().next().map(|(site, _)| site)
+    }
+
     /// The calls inlined at an address, innermost first.
     pub fn inlines(&self, address: u64) -> Vec<(Location, Inline)> {
         let Some(module) = self.at(address) else { return Vec::new() };

@@ -101,7 +101,7 @@ impl LoadedModule {
     }
 
     fn load_exports(&self) -> Option<SymbolFile> {
-        let exports = Exports::read(&*self.headers()?, Rc::new(self.image()))?;
+        let exports = Exports::read(&*self.headers()?, &self.image())?;
         let name = self.file_name();
         self.shared.images.notices.add(format!(
             "No PDB for {name}. Its names are the nearest exports, and one with a large offset is probably wrong."

@@ -31,11 +31,13 @@ impl Minidump {
                 let beyond = range.offset.saturating_add(range.size).saturating_sub(file_size);
                 missing = missing.saturating_add(beyond.min(range.size));
             });
-            // A full dump's threads have no stack offsets of their own, or false ones.
-            let is_full = self.directory.has(Stream::Memory64ListStream);
+            // In a full dump a stack's offset points among the listed ranges, and past 4 GiB it is false.
+            let full_memory = self.full_memory().map(|it| it.offset..it.offset.saturating_add(it.size));
+            let full_memory = full_memory.reduce(|first, next| first.start..next.end).unwrap_or_default();
+            let is_own_copy = |stack: &Captured| !full_memory.contains(&stack.offset);
             let stacks = self.raw_threads().iter().filter_map(|thread| self.captured(thread.stack));
             let ranges =
-                listed.chain(stacks.filter(|_| !is_full)).map(|Captured { address, size, offset }| {
+                listed.chain(stacks.filter(is_own_copy)).map(|Captured { address, size, offset }| {
                     let present = size.min(file_size.saturating_sub(offset));
                     (address..address.saturating_add(present), Placement(offset.wrapping_sub(address)))
                 });

@@ -1,4 +1,4 @@
-use std::rc::Rc;
+use std::{collections::HashSet, rc::Rc};
 
 use minidump_common::format::{MINIDUMP_MODULE, MINIDUMP_STREAM_TYPE as Stream, MINIDUMP_UNLOADED_MODULE};
 use wdbg_model::{ImageId, Module, Modules, file_name};
@@ -20,6 +20,11 @@ impl Modules for Minidump {
                 checksum: raw.checksum,
                 pdb: pe::read_codeview(&self.directory.at(raw.cv_record)),
                 version: pe::file_version(&raw.version_info),
+            });
+            // A WoW64 process lists its program twice.
+            let mut seen = HashSet::new();
+            let modules = modules.filter(|module| {
+                seen.insert((module.range(), module.image.timestamp, file_name(&module.path).to_lowercase()))
             });
             let modules: Rc<[_]> = modules.filter(|module| self.has_possible_size(module)).collect();
             self.report_overlap(&modules);

@@ -11,10 +11,12 @@ pub struct Export {
     pub ordinal: u32,
     /// Where its name is in the image, if it has one.
     pub name_rva: Option<u32>,
+    /// Whether `rva` is that of another module's name for it, and not of code.
+    pub is_forwarder: bool,
 }
 
 impl Headers {
-    /// The named exports in the order of their names, then the rest. Forwarders are left out.
+    /// The named exports in the order of their names, then the rest.
     pub fn exports(&self, image: &impl ReadAt) -> Vec<Export> {
         let directory = self.directory(pe::IMAGE_DIRECTORY_ENTRY_EXPORT);
         let header = read_pod::<pe::ImageExportDirectory>(image, directory.start);
@@ -34,7 +36,12 @@ impl Headers {
         let export = |(index, name_rva): (u16, _)| {
             let rva = addresses.u32(4 * u64::from(index))?;
             let ordinal = header.base.get(LE).wrapping_add(index.into());
-            (rva != 0 && !directory.contains(&rva.into())).then_some(Export { rva, ordinal, name_rva })
+            (rva != 0).then_some(Export {
+                rva,
+                ordinal,
+                name_rva,
+                is_forwarder: directory.contains(&rva.into()),
+            })
         };
         named.into_iter().chain(unnamed).filter_map(export).collect()
     }

@@ -61,7 +61,8 @@ impl Reader<'_> {
     fn x64(&mut self) {
         self.run(FLOATING_POINT, 0x34, 4, 4, [MXCSR]);
         self.run(CONTROL, 0x38, 2, 10, [CS, SS]);
-        self.run(SEGMENTS, 0x3a, 2, 2, [DS, ES, FS, GS]);
+        // `CONTEXT_FULL` leaves these out because 64-bit code ignores them. WinDbg shows them all the same.
+        self.run(SEGMENTS | INTEGER, 0x3a, 2, 2, [DS, ES, FS, GS]);
         self.run(CONTROL, 0x44, 4, 4, [FLAGS]);
         self.run(DEBUG_REGISTERS, 0x48, 8, 8, x86::DEBUG);
         self.run(INTEGER, 0x78, 8, 8, [AX, CX, DX, BX]);

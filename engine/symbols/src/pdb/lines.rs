@@ -60,8 +60,11 @@ impl Lines {
                 partition_point(table.u32(block + 4)?.into(), |i| Some(table.u32(entry(i))? <= wanted))?;
             let entries =
                 (0..count).rev().map_while(|i| Some((table.u32(entry(i))?, table.u32(entry(i) + 4)?)));
-            let mut entries = entries.map(|(offset, line)| (offset, line & 0xff_ffff));
-            let (offset, line) = entries.find(|(_, line)| !MARKER_LINES.contains(line))?;
+            let entries = entries.map(|(offset, line)| (offset, line & 0xff_ffff));
+            let mut entries = entries.filter(|(_, line)| !MARKER_LINES.contains(line));
+            // Of lines that start together, WinDbg shows the first at that very address, and the last after it.
+            let last = entries.next()?;
+            let (offset, line) = entries.take_while(|entry| entry.0 == wanted).last().unwrap_or(last);
             Some((Position { file: table.u32(block)?, line }, code.start.checked_add(offset)?))
         };
         blocks.filter_map(last_in).max_by_key(|&(_, start)| start)

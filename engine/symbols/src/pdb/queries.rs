@@ -14,11 +14,13 @@ use super::{
     unit::{Function, Unit},
 };
 use crate::{
-    Detail, FrameLayout, Inline, Parameter, Signature, SourceLine, Symbol, Symbols, undecorate::undecorate,
+    Detail, FrameLayout, Inline, Parameter, Signature, SourceLine, Symbol, Symbols,
+    undecorate::{is_string_literal, undecorate},
 };
 
 /// How many neighbours to try when some have no name to offer.
 const NEIGHBOUR_LIMIT: usize = 64;
+const IMAGE_BASE: &str = "__ImageBase";
 
 #[derive(Clone)]
 pub struct Inlinee {
@@ -46,6 +48,16 @@ impl Symbols for Pdb {
     }
 
     fn symbol_at(&self, rva: u32) -> Option<Symbol> {
+        // The linker's name for the headers is in no section.
+        if rva == 0 {
+            let mut variables =
+                self.globals.candidates(IMAGE_BASE).filter_map(|record| globals::variable(&record));
+            return variables.any(|it| it.name == IMAGE_BASE).then(|| Symbol {
+                name: IMAGE_BASE.into(),
+                start: 0,
+                size: None,
+            });
+        }
         let linked = self.addresses.to_linked(rva)?;
         let function = self.function_up_to(linked);
         if let Some(function) = function.as_ref().filter(|function| function.code.contains(&linked)) {
@@ -54,7 +66,8 @@ impl Symbols for Pdb {
         let place = self.addresses.place(linked)?;
         let is_code = self.addresses.is_code(linked);
         let mut publics = self.globals.publics_up_to(place).take(NEIGHBOUR_LIMIT);
-        let public = publics.find(|public| !(is_code && is_string_literal(public)));
+        // Linkers may merge read-only data into the code section.
+        let public = publics.find(|public| !(is_code && is_string_literal(&public.name)));
         let variable =
             if is_code { None } else { self.globals.variables_around(place).into_iter().next()? };
         // Of equals the last wins, and private names are the better ones.
@@ -201,11 +214,6 @@ impl Pdb {
         };
         self.inlinees.borrow_mut().entry(id).or_insert_with(read).clone()
     }
-}
-
-/// Linkers may merge read-only data into the code section.
-fn is_string_literal(public: &Named) -> bool {
-    public.name.starts_with("??_C@")
 }
 
 /// The parameters of a function, in order, and then perhaps its locals.

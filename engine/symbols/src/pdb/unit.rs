@@ -13,6 +13,7 @@ use super::{
     msf::{Msf, Stream},
     record::{Header, Record},
 };
+use crate::undecorate::undecorate;
 
 /// The stream starts with a signature.
 const FIRST_RECORD: u64 = 4;
@@ -72,16 +73,14 @@ impl Unit {
         Unit { symbols, functions, lines: OnceCell::new(), lines_stream }
     }
 
-    /// The index of the last function that starts at or before an address. Of several that the linker folded
-    /// into one, it is the first.
+    /// The index of the last function that starts at or before an address.
     pub fn function_up_to(&self, linked: u32) -> Option<usize> {
-        let start =
-            self.functions[..self.functions.partition_point(|it| it.code.start <= linked)].last()?.code.start;
-        Some(self.functions.partition_point(|it| it.code.start < start))
+        self.functions.partition_point(|it| it.code.start <= linked).checked_sub(1)
     }
 
     pub fn function_after(&self, linked: u32) -> Option<&Function> {
-        self.functions.get(self.functions.partition_point(|it| it.code.start <= linked))
+        let next = self.functions.get(self.function_up_to(linked).map_or(0, |index| index + 1))?;
+        self.functions.get(self.function_up_to(next.code.start)?)
     }
 
     pub fn lines(&self, addresses: &Addresses) -> &Lines {
@@ -105,19 +104,25 @@ impl Function {
         let (name, place, size, type_index, prologue_size) = match SymKind(record.kind) {
             SymKind::S_THUNK32 => {
                 let Thunk { fixed, name, .. } = record.parse()?;
-                (name, fixed.offset_segment, fixed.length.get().into(), None, 0)
+                (undecorate(&name.to_string()), fixed.offset_segment, fixed.length.get().into(), None, 0)
             }
             SymKind::S_GPROC32 | SymKind::S_LPROC32 | SymKind::S_GPROC32_ID | SymKind::S_LPROC32_ID => {
                 let Proc { fixed, name } = record.parse()?;
                 let has_type = matches!(SymKind(record.kind), SymKind::S_GPROC32 | SymKind::S_LPROC32);
                 let type_index = has_type.then(|| fixed.proc_type.get().0);
-                (name, fixed.offset_segment, fixed.proc_len.get(), type_index, fixed.debug_start.get())
+                (
+                    name.to_string(),
+                    fixed.offset_segment,
+                    fixed.proc_len.get(),
+                    type_index,
+                    fixed.debug_start.get(),
+                )
             }
             _ => return None,
         };
         let entry = addresses.linked_at(place)?;
         Some(Function {
-            name: String::from_utf8_lossy(name).into(),
+            name: name.into(),
             code: entry..entry.saturating_add(size),
             entry,
             type_index,

@@ -2,6 +2,9 @@
 
 mod bad_input;
 mod builder;
+mod commands;
+mod conformance;
+mod console;
 mod corpus;
 mod images;
 mod memory;

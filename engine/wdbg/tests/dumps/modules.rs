@@ -91,7 +91,8 @@ fn a_loaded_module_wins_over_an_unloaded_one() {
 
 #[test]
 fn the_walk_goes_on_through_an_unloaded_module() {
-    let thread = Thread::new(Cpu::X64, 1, 0x50_1010, 0x9_0000, &[0x50_1020, 0x40_1030, 0]);
+    // On x64 a return address lies eight bytes past a multiple of sixteen.
+    let thread = Thread::new(Cpu::X64, 1, 0x50_1010, 0x9_0008, &[0x50_1020, 0, 0x40_1030, 0]);
     let gone = Module::new("gone.dll", 0x50_0000, 0x2000);
     let dump =
         Dump::of_thread(thread, &[dll("app", 0x40_0000, 0x2000)]).unloaded_modules(&[gone.clone(), gone]);

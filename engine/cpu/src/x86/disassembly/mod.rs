@@ -57,6 +57,10 @@ impl Instruction {
         self.arch.truncate(self.decoded.next_ip())
     }
 
+    pub fn is_return(&self) -> bool {
+        self.decoded.mnemonic() == iced_x86::Mnemonic::Ret
+    }
+
     pub fn is_valid(&self) -> bool {
         !self.decoded.is_invalid()
     }

@@ -54,7 +54,7 @@ impl Step<'_> {
     fn is_believable(&self, caller: &Cursor) -> bool {
         let Some((ip, sp)) = caller.registers.ip().zip(caller.registers.sp()) else { return false };
         // An interrupt may have come from another stack.
-        let progresses = sp > self.sp || caller.is_interrupted && sp != self.sp;
+        let progresses = sp > self.sp || caller.is_interrupted && (ip, sp) != (self.ip, self.sp);
         let is_bottom = ip == 0 && self.stack.end.saturating_sub(sp) < BOTTOM_SLACK;
         progresses
             && (!self.is_doubtful || caller.is_interrupted || is_bottom || self.may_be_return_address(ip))

@@ -79,7 +79,8 @@ impl Step<'_> {
                 Preceding::CallTo(target) => {
                     self.cursor.found_by == Method::Scan || self.may_lead_here(target)
                 }
-                _ => true,
+                // GCC copies the return address when it aligns a frame, and a guess may have met the copy first.
+                _ => address != self.ip || self.cursor.found_by != Method::FramePointer,
             }
     }
 
