@@ -11,7 +11,6 @@ use crate::{
     exception::{self, Access, IN_PAGE_ERROR, INVALID_HANDLE},
     expression::Expression,
     output::Output,
-    scope::Scope,
 };
 
 pub fn exception_context(_: &str, _: &mut Args) -> Result<Run> {
@@ -26,7 +25,7 @@ pub fn context_record(_: &str, args: &mut Args) -> Result<Run> {
     run(move |session, out| {
         let address = address.as_ref().map(|address| session.address(address)).transpose()?;
         let Some(address) = address.filter(|&address| address != 0) else {
-            let old = std::mem::replace(&mut session.scope, Scope::default());
+            let old = std::mem::take(&mut session.scope);
             session.scope.thread = old.thread;
             return if old.context.is_some() || old.frame != 0 {
                 out.line("Resetting default scope")

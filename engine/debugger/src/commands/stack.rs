@@ -113,7 +113,10 @@ pub fn show_frames(session: &Session, out: &mut Output, frames: &[StackFrame], l
         }
         show_frame(session, out, frame, layout)?;
     }
-    if frames.last().is_some_and(|last| last.inline.is_none() && last.physical.exit.is_none()) {
+    if frames
+        .last()
+        .is_some_and(|last| last.inline.is_none() && last.physical.exit.is_none() && !last.is_guessed)
+    {
         out.aside(
             LineKind::Notice,
             "WARNING: The walk ends here: no caller of the last frame could be found.",
@@ -131,7 +134,9 @@ fn guess_warning(session: &Session, frame: &StackFrame, method: Method) -> Strin
     };
     let detail = match module.filter(|module| module.headers().is_none()) {
         _ if method != Method::Scan => String::new(),
-        Some(module) => format!(" Without {}, they are guessed by scanning the stack.", module.file_name()),
+        Some(module) => {
+            format!(" They are guessed by scanning, since the image {} is missing.", module.file_name())
+        }
         None => " They are guessed by scanning the stack.".into(),
     };
     format!("WARNING: {cause}. Following frames may be wrong.{detail}")
