@@ -60,10 +60,10 @@ suiteWith(["browser"], "the output", () => {
   });
 
   test("opens on the first frames of a long stack", async () => {
-    const view = await open({
-      ready: false,
-      lines: [...numbered(50), line("0:000> kn", "echo"), ...numbered(200)],
-    });
+    const lines = [...numbered(50), line("0:000> kn", "echo"), ...numbered(200)];
+    // A dump that opens faster than the page has already been shown once when the page asks for it.
+    const view = await open({ lines });
+    await view.send({ type: "restore", lines });
     await view.finish();
     expect((await view.visible()).slice(0, 2)).toContain("0:000> kn");
   });

@@ -88,7 +88,10 @@ test("reads streams just under 4 GiB and memory beyond it", async () => {
   fs.closeSync(file);
 
   const { summary, run } = await openSession(sparse);
-  expect(summary).toEqual((await openSession(crashDump)).summary);
+  expect(summary).toEqual({
+    ...(await openSession(crashDump)).summary,
+    kind: expect.stringMatching(/full memory/i),
+  });
   expect((await run("da 50000000")).text).toContain('"far away"');
 });
 

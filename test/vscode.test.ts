@@ -69,7 +69,7 @@ suiteWith(["browser", "vscode"], "in VS Code", () => {
     await vscode.editor.getByRole("link", { name: "Mixer::setVolume" }).first().click();
     await vscode.idle();
     expect(await vscode.rows()).toMatch(/0:000> u [^]*mov +eax,dword ptr \[rax\+0Ch\]/);
-    if (process.env.SCREENSHOT) await vscode.page.screenshot({ path: process.env.SCREENSHOT });
+    if (process.env.SCREENSHOT) await vscode.screenshot(process.env.SCREENSHOT);
   });
 
   test("opens a source location from the workspace, at its line", async () => {

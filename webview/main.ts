@@ -13,7 +13,8 @@ const post = (message: FromWebview) => vscode.postMessage(message);
 const output = new Output();
 const commandLine = new CommandLine(post, () => output.follow());
 const find = new Find(output, () => commandLine.input.focus());
-let opening = true;
+/** Whether to show the running command's output from its start, where the crash is, instead of its end. */
+let readFromStart = false;
 
 bindKeys({ commandLine, output, find });
 
@@ -38,7 +39,9 @@ document.addEventListener("copy", (event) => {
 });
 
 for (const step of byId("steps").querySelectorAll("button")) {
-  step.addEventListener("click", () => commandLine.run(step.value));
+  step.addEventListener("click", () => {
+    if (commandLine.run(step.value)) readFromStart = true;
+  });
 }
 byId("open-find").addEventListener("click", () => find.open());
 byId("copy").addEventListener("click", () => void copyAll());
@@ -63,6 +66,11 @@ function receive(message: ToWebview): void {
       output.append(message.lines);
       post({ type: "shown" });
       break;
+    case "restore":
+      output.clear();
+      output.append(message.lines);
+      readFromStart = true;
+      break;
     case "hint":
       commandLine.hint(message.text);
       break;
@@ -80,9 +88,8 @@ function showStatus(status: Status): void {
     byId("failure").hidden = false;
   } else if (status.phase === "ready") {
     find.refresh();
-    // The crash is in the stack's first frames, which a long stack would push out of sight.
-    if (opening) output.revealLastCommand();
-    opening = false;
+    if (readFromStart) output.revealLastCommand();
+    readFromStart = false;
   }
 }
 

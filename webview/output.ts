@@ -28,6 +28,8 @@ export class Output {
   private following = true;
   private lastScrollTop = 0;
   private renderDue = false;
+  /** Waits for the next layout, since a tab that opens in the background cannot scroll yet. */
+  private revealDue = false;
 
   constructor() {
     this.viewport.addEventListener("scroll", () => this.render());
@@ -40,7 +42,7 @@ export class Output {
     return this.mounted;
   }
 
-  append(lines: Line[]): void {
+  append(lines: readonly Line[]): void {
     for (const line of lines) this.widest = Math.max(this.widest, plainText(line).length);
     this.scrollback.append(lines);
     this.renderSoon();
@@ -66,9 +68,8 @@ export class Output {
 
   /** Scrolls back, if need be, to where the last command's output begins. */
   revealLastCommand(): void {
+    this.revealDue = true;
     this.render();
-    const echo = this.scrollback.lines.findLastIndex((line) => line.kind === "echo");
-    if (echo >= 0) this.scrollTo(Math.min(this.viewport.scrollTop, echo * this.rowHeight));
   }
 
   /** Brings a line to the middle of the view, unless it is well inside it. */
@@ -164,6 +165,13 @@ export class Output {
 
     if (this.following) viewport.scrollTop = viewport.scrollHeight;
     else if (dropped > 0) viewport.scrollTop = scrollTop - dropped * this.rowHeight;
+
+    const echo = this.revealDue ? scrollback.lines.findLastIndex((line) => line.kind === "echo") : -1;
+    this.revealDue = false;
+    if (echo >= 0 && echo * this.rowHeight < viewport.scrollTop) {
+      viewport.scrollTop = echo * this.rowHeight;
+      this.following = false;
+    }
     this.lastScrollTop = viewport.scrollTop;
   }
 

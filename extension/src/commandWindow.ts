@@ -125,8 +125,7 @@ export class CommandWindow {
     for (const shown of this.awaitingShown.splice(0)) shown();
     this.tab.post({ type: "settings", settings: this.settings });
     if (this.summary) this.tab.post({ type: "summary", summary: this.summary });
-    this.tab.post({ type: "clear" });
-    void this.show([...this.scrollback.lines]);
+    this.tab.post({ type: "restore", lines: this.scrollback.lines });
     this.setStatus(this.status);
   }
 

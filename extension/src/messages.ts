@@ -17,6 +17,8 @@ export type ToWebview =
   | { type: "summary"; summary: Summary }
   | { type: "status"; status: Status }
   | { type: "output"; lines: Line[] }
+  /** All output so far, for a page that has just loaded. It is not answered. */
+  | { type: "restore"; lines: readonly Line[] }
   | { type: "hint"; text: string }
   | { type: "clear" };
 

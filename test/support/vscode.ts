@@ -21,7 +21,9 @@ const QUIET = {
 
 /** Opens a folder that the user has not trusted. */
 export async function startVsCode(workspace, settings = {}) {
-  const home = folderWith({ "data/User/settings.json": JSON.stringify({ ...QUIET, ...settings }) });
+  const json = JSON.stringify({ ...QUIET, ...settings });
+  // This is a remote workspace, which takes machine settings from a file of their own.
+  const home = folderWith({ "data/User/settings.json": json, "data/Machine/settings.json": json });
   // code-server needs the Node that was installed beside it.
   const PATH = [path.dirname(findCodeServer()), process.env.PATH].join(path.delimiter);
   const env = { ...process.env, PATH, EXTENSIONS_GALLERY: "{}", VSCODE_IPC_HOOK_CLI: undefined };
@@ -97,6 +99,13 @@ function driver(page) {
     idle: () => editor.locator("body[data-phase=ready]").evaluate(() => new Promise(requestAnimationFrame)),
     openFile: (name) => page.getByRole("treeitem", { name, exact: true }).dblclick(),
     tab: (name) => page.getByRole("tab", { name }),
+
+    async screenshot(file) {
+      await this.runCommand("View: Toggle Primary Side Bar Visibility");
+      await editor.locator("#command").click();
+      await page.screenshot({ path: file, animations: "disabled" });
+      await this.runCommand("View: Show Explorer");
+    },
 
     async runCommand(command) {
       await search(command);

@@ -18,9 +18,8 @@ const engine = new Engine({
     const stats = fs.fstatSync(handle);
     if (!stats.isFile()) {
       fs.closeSync(handle);
-      throw Object.assign(new Error("not a regular file"), {
-        code: stats.isDirectory() ? "EISDIR" : "EINVAL",
-      });
+      // The engine shows a code that it does not know as it is.
+      throw Object.assign(new Error(), { code: stats.isDirectory() ? "EISDIR" : "not a regular file" });
     }
     paths.set(handle, path);
     return { handle, size: stats.size };
