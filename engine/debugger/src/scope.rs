@@ -26,6 +26,8 @@ pub struct Scope {
 pub struct SetContext {
     pub registers: Registers,
     pub is_exception: bool,
+    /// The number of its first frame: `.frame /c` keeps the numbers of the walk that it was in.
+    pub first_frame: usize,
 }
 
 impl Scope {
@@ -33,8 +35,12 @@ impl Scope {
         Scope { thread, ..Scope::default() }
     }
 
+    pub fn first_frame(&self) -> usize {
+        self.context.as_ref().map_or(0, |context| context.first_frame)
+    }
+
     pub fn set_context(&mut self, registers: Registers, is_exception: bool) {
-        (self.context, self.frame) = (Some(SetContext { registers, is_exception }), 0);
+        (self.context, self.frame) = (Some(SetContext { registers, is_exception, first_frame: 0 }), 0);
     }
 }
 
@@ -50,7 +56,7 @@ impl Session {
     }
 
     pub(crate) fn exception(&self) -> Result<Exception> {
-        Ok(self.target.events()?.exception().ok_or("The dump's exception record is cut off.")?)
+        Ok(self.target.events()?.exception().ok_or("The dump's exception record is lost.")?)
     }
 
     /// The index of the thread that raised the exception.
@@ -93,19 +99,27 @@ impl Session {
         result
     }
 
-    /// The stack that a stack pointer is in. A set context may be another thread's, or a fiber's.
-    pub(crate) fn stack_bounds(&self, sp: u64) -> Range<u64> {
-        let Ok(memory) = self.memory() else { return sp..sp };
-        let threads = self.target.threads().map(|threads| threads.threads()).unwrap_or_default();
-        let bounds_of = |thread: &Thread| {
-            let from_teb = || read_stack_bounds(self.arch(), &Window::new(memory, thread.teb, u64::MAX));
-            let holds_sp = |bounds: &Range<u64>| bounds.contains(&sp);
-            Some(thread.stack.clone()).filter(holds_sp).or_else(|| from_teb().filter(holds_sp))
-        };
-        let owned = threads.get(self.scope.thread).into_iter().chain(&*threads).find_map(bounds_of);
-        owned.unwrap_or_else(|| {
-            sp..sp.saturating_add(memory.bytes_up_to(sp, UNOWNED_STACK_LIMIT).len() as u64)
-        })
+    /// The stack that some registers point into. A set context may be another thread's, or a fiber's, and after
+    /// an overflow the stack pointer may be below all that was captured.
+    pub(crate) fn stack_bounds(&self, registers: &Registers) -> Range<u64> {
+        let (Ok(memory), Some(sp)) = (self.memory(), registers.sp()) else { return 0..0 };
+        let stacks = self.stacks.get_or_init(|| {
+            let threads = self.target.threads().map(|threads| threads.threads()).unwrap_or_default();
+            let bounds = |thread: &Thread| {
+                let recorded = Some(thread.stack.clone()).filter(|stack| !stack.is_empty());
+                recorded
+                    .into_iter()
+                    .chain(read_stack_bounds(self.arch(), &Window::new(memory, thread.teb, u64::MAX)))
+            };
+            threads.iter().flat_map(bounds).map(|bounds| (bounds, ())).collect()
+        });
+        let unowned = || sp..sp.saturating_add(memory.bytes_up_to(sp, UNOWNED_STACK_LIMIT).len() as u64);
+        let owned = |address| stacks.get(address).map(|(bounds, ())| bounds.clone());
+        let just_above = || owned(stacks.next_covered(sp).filter(|start| start - sp < UNOWNED_STACK_LIMIT)?);
+        owned(sp)
+            .or_else(|| Some(unowned()).filter(|it| !it.is_empty()))
+            .or_else(just_above)
+            .unwrap_or(sp..sp)
     }
 }
 

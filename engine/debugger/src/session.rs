@@ -1,10 +1,10 @@
 //! Opening a target, and the state that commands share.
 
-use std::{collections::HashMap, io, rc::Rc};
+use std::{cell::OnceCell, collections::HashMap, io, rc::Rc};
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
-use wdbg_model::{Arch, Memory, Notices, PageCache, Registers, Target};
+use wdbg_model::{Arch, Memory, Notices, PageCache, RangeMap, Registers, Target};
 use wdbg_symstore::{SearchPaths, Store};
 
 use crate::{
@@ -86,6 +86,8 @@ pub struct Session {
     pub(crate) positions: Positions,
     pub(crate) temporaries: [u64; TEMPORARY_COUNT],
     pub(crate) edited_registers: HashMap<usize, Registers>,
+    /// Where the threads' stacks are.
+    pub(crate) stacks: OnceCell<RangeMap<()>>,
     notices: Notices,
     previous_line: String,
 }
@@ -123,6 +125,7 @@ impl Session {
             positions: Positions::default(),
             temporaries: Default::default(),
             edited_registers: HashMap::new(),
+            stacks: OnceCell::new(),
             notices,
             previous_line: String::new(),
             target,

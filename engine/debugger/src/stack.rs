@@ -27,8 +27,9 @@ pub struct StackFrame {
 impl Session {
     /// The first `limit` frames from a context.
     pub(crate) fn stack(&self, registers: Registers, limit: usize) -> Result<Vec<StackFrame>> {
-        let (_, sp) = registers.ip().zip(registers.sp()).ok_or_else(no_context)?;
-        let mut walk = Walk::new(&self.modules, registers, self.stack_bounds(sp)).zip(1..);
+        registers.ip().zip(registers.sp()).ok_or_else(no_context)?;
+        let bounds = self.stack_bounds(&registers);
+        let mut walk = Walk::new(&self.modules, registers, bounds).zip(1..);
         let mut frames = Vec::new();
         let mut is_guessed = false;
         while frames.len() < limit.min(FRAME_LIMIT)
@@ -53,7 +54,14 @@ impl Session {
             let source = self.modules.line(if resumes_here { ip } else { call });
             for (site, source, inline) in inlines.chain([(site, source, None)]) {
                 let physical = physical.clone();
-                frames.push(StackFrame { number: frames.len(), site, source, physical, inline, is_guessed });
+                frames.push(StackFrame {
+                    number: self.scope.first_frame() + frames.len(),
+                    site,
+                    source,
+                    physical,
+                    inline,
+                    is_guessed,
+                });
             }
         }
         frames.truncate(limit);
@@ -61,10 +69,8 @@ impl Session {
     }
 
     pub(crate) fn frame(&self, number: usize) -> Result<Option<StackFrame>> {
-        Ok(self
-            .stack(self.registers()?, number.saturating_add(1))?
-            .pop()
-            .filter(|frame| frame.number == number))
+        let count = number.saturating_add(1).saturating_sub(self.scope.first_frame());
+        Ok(self.stack(self.registers()?, count)?.pop().filter(|frame| frame.number == number))
     }
 
     pub(crate) fn current_frame(&self) -> Result<Option<StackFrame>> {

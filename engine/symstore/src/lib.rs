@@ -109,7 +109,7 @@ impl Store {
             } else {
                 match self.host.open(&path) {
                     Err(error) if error.kind() == std::io::ErrorKind::IsADirectory => continue,
-                    opened => opened.map_err(|error| format!("it cannot be read: {}", error.kind())),
+                    opened => opened.map_err(|error| format!("it cannot be read: {error}")),
                 }
             };
             match opened.and_then(|file| accept(self.cache.add(file))) {

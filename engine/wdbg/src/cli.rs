@@ -1,6 +1,6 @@
 use std::{env, path::PathBuf};
 
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 
 /// Opens a Windows crash dump and takes WinDbg's commands. The flags are cdb's, and as there, those of
 /// several letters need only one dash.
@@ -44,17 +44,19 @@ pub struct Cli {
     pub offline: bool,
 }
 
+/// Flags of cdb that switch off what `wdbg` never does.
+const HARMLESS: [&str; 3] = ["-noshell", "-nosqm", "-snul"];
+
 impl Cli {
     pub fn from_cdb_arguments() -> Self {
-        let command = Cli::command();
-        let is_long =
-            |name: &str| name == "version" || command.get_arguments().any(|it| it.get_long() == Some(name));
-        Cli::parse_from(env::args_os().map(|argument| {
-            match argument.to_str().and_then(|it| it.strip_prefix('-')) {
+        let is_long = |name: &str| name.len() > 1 && name.chars().all(|c| c.is_ascii_alphabetic());
+        let arguments = env::args_os().filter(|argument| !HARMLESS.iter().any(|flag| argument == flag));
+        Cli::parse_from(arguments.map(
+            |argument| match argument.to_str().and_then(|it| it.strip_prefix('-')) {
                 Some("?") => "--help".into(),
                 Some(name) if is_long(name) => format!("--{name}").into(),
                 _ => argument,
-            }
-        }))
+            },
+        ))
     }
 }

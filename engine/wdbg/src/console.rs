@@ -27,14 +27,7 @@ pub fn run(cli: Cli) -> Result<()> {
         anyhow::Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
     });
     let script = script.transpose()?.unwrap_or_default();
-    let log = cli.log.as_ref().map(|path| {
-        ensure!(
-            !same_file::is_same_file(path, &cli.dump).unwrap_or(false),
-            "the log would overwrite the dump"
-        );
-        fs::File::create(path).with_context(|| format!("cannot write {}", path.display()))
-    });
-    let terminal = Rc::new(Terminal::new(log.transpose()?));
+    let terminal = Rc::new(Terminal::new());
     let options = Options {
         path: cli.dump.clone(),
         symbol_path: cli.symbol_path.unwrap_or_default(),
@@ -44,6 +37,14 @@ pub fn run(cli: Cli) -> Result<()> {
     };
     let session =
         Session::open(terminal.clone(), options).with_context(|| format!("cannot open {}", cli.dump))?;
+    if let Some(path) = &cli.log {
+        ensure!(
+            !same_file::is_same_file(path, &cli.dump).unwrap_or(false),
+            "the log would overwrite the dump"
+        );
+        terminal
+            .start_log(fs::File::create(path).with_context(|| format!("cannot write {}", path.display()))?);
+    }
     session.show_banner();
 
     let first =

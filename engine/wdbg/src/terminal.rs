@@ -25,14 +25,18 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn new(log: Option<File>) -> Self {
+    pub fn new() -> Self {
         Terminal {
             screen: RefCell::new(BufWriter::new(io::stdout())),
-            log: RefCell::new(log.map(BufWriter::new)),
+            log: RefCell::default(),
             failure: RefCell::default(),
             is_interactive: io::stdout().is_terminal(),
             shows_progress: Cell::new(false),
         }
+    }
+
+    pub fn start_log(&self, file: File) {
+        self.log.replace(Some(BufWriter::new(file)));
     }
 
     pub fn print(&self, text: &str) {

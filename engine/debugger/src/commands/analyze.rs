@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Session,
-    analysis::CrashReport,
+    analysis::{CrashReport, Site},
     args::Args,
     error::{Error, Result},
     exception::{self, Access},
@@ -36,41 +36,48 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
 }
 
 fn show_story(session: &Session, out: &mut Output, report: &CrashReport) -> Result {
-    match &report.exception {
-        Some(it) => {
-            let (code, description) = (it.record.code, exception::describe(it, session.arch()));
-            out.line(format_args!("{} ({code:08x}). {description}", exception::title(code)))?;
-        }
-        None => {
-            out.text("The dump holds no exception: it was taken of a running or hung program. ");
-            out.link("~*k", "~*k").line(" shows what every thread was doing.")?;
-        }
+    if let Some(it) = &report.exception {
+        let (code, description) = (it.record.code, exception::describe(it, session.arch()));
+        out.line(format_args!("{} ({code:08x}). {description}", exception::title(code)))?;
+    } else {
+        out.text(match report.is_exception_lost {
+            true => "The dump was taken for an exception, but its record is lost. ",
+            false => "The dump holds no exception: it was taken of a running or hung program. ",
+        });
+        out.link("~*k", "~*k").line(" shows what every thread was doing.")?;
     }
-    let Some(frame) = report.faulting_frame() else {
-        return out.line("The dump does not show which module the thread was in.").and_then(|()| out.end());
+    let Some(site) = report.faulting_site() else {
+        return out.line("The dump does not show which module was running.").and_then(|()| out.end());
+    };
+    let link = |out: &mut Output, site: &Site| {
+        out.link(&site.location, format_args!("u {:#x}", site.location.address));
     };
     match report.thread {
         Some(thread) => out.text("Thread ").link(thread, format_args!("~{thread}s")),
         None => out.text("A thread that is not in the dump"),
     };
-    out.text(if frame.number == 0 {
+    let is_innermost = std::ptr::eq(site, &report.sites[0]);
+    out.text(if is_innermost {
         " was in "
     } else {
         " was outside every module, probably after a call from "
     });
-    out.link(&frame.site, format_args!("u {:#x}", frame.site.address));
-    if let Some((frame_with_source, source)) =
-        report.source_frame().and_then(|it| Some((it, it.source.as_ref()?)))
-    {
-        if frame_with_source.number != frame.number {
-            out.text(if frame_with_source.is_guessed { ", probably under " } else { ", under " });
-            out.link(&frame_with_source.site, format_args!("u {:#x}", frame_with_source.site.address));
+    link(out, site);
+    if let Some((with_source, source)) = report.source_site() {
+        if !std::ptr::eq(with_source, site) {
+            link(
+                out.text(if with_source.is_guessed { ", probably under " } else { ", under " }),
+                with_source,
+            );
         }
         out.text(", at ").source(format_args!("line {} of {}", source.line, source.path), source);
     }
     out.line(".")?;
+    if report.exception.is_some() && !report.has_saved_registers() {
+        out.line("The exception's registers were not saved, so its stack is the one from when the dump was written.")?;
+    }
 
-    if let Some(module) = session.modules.at(frame.site.address)
+    if let Some(module) = session.modules.at(site.location.address)
         && module.symbols().is_none_or(|file| file.symbols.detail() == Detail::Exports)
     {
         let name = module.file_name();
@@ -84,11 +91,13 @@ fn show_story(session: &Session, out: &mut Output, report: &CrashReport) -> Resu
 fn show_evidence(session: &Session, out: &mut Output, report: &CrashReport) -> Result {
     let arch = session.arch();
     if let Some(registers) = &report.registers {
-        let is_saved = report.exception.as_ref().is_some_and(|exception| exception.registers.is_some());
         out.text("CONTEXT:  (");
-        if is_saved { out.link(".ecxr", ".ecxr") } else { out.text("the thread's own") }.line(")")?;
+        if report.has_saved_registers() { out.link(".ecxr", ".ecxr") } else { out.text("the thread's own") }
+            .line(")")?;
         register_lines(registers, default_mask(arch)).iter().try_for_each(|line| out.line(line))?;
         out.end()?;
+    }
+    if let Some(registers) = report.registers.as_ref().filter(|_| report.has_saved_registers()) {
         out.line("FAULTING_IP: ")?;
         code::show_current(session, out, registers)?;
         out.end()?;
@@ -123,14 +132,14 @@ fn show_evidence(session: &Session, out: &mut Output, report: &CrashReport) -> R
 }
 
 fn show_conclusion(session: &Session, out: &mut Output, report: &CrashReport) -> Result {
-    if let Some(source) = report.source_frame().and_then(|frame| frame.source.as_ref()) {
+    if let Some((_, source)) = report.source_site() {
         out.text("FAULTING_SOURCE_FILE:  ").source(&source.path, source).end()?;
         out.end()?;
         field(out, "FAULTING_SOURCE_LINE_NUMBER", source.line)?;
     }
-    if let Some(frame) = report.faulting_frame() {
-        field(out, "SYMBOL_NAME", frame.site.to_string().replace("+0x", "+"))?;
-        if let Some(module) = session.modules.at(frame.site.address) {
+    if let Some(site) = report.faulting_site() {
+        field(out, "SYMBOL_NAME", site.location.to_string().replace("+0x", "+"))?;
+        if let Some(module) = session.modules.at(site.location.address) {
             out.text("MODULE_NAME: ")
                 .link(&module.name, format_args!("lmv a {:#x}", module.info.base))
                 .end()?;
@@ -139,8 +148,7 @@ fn show_conclusion(session: &Session, out: &mut Output, report: &CrashReport) ->
         }
     }
     let switch = report.thread.map(|thread| format!("~{thread}s; ")).unwrap_or_default();
-    let is_saved = report.exception.as_ref().is_some_and(|exception| exception.registers.is_some());
-    let command = format!("{switch}{}kb", if is_saved { ".ecxr; " } else { "" });
+    let command = format!("{switch}{}kb", if report.has_saved_registers() { ".ecxr; " } else { "" });
     out.text("STACK_COMMAND:  ").link(&command, &command).end()
 }
 

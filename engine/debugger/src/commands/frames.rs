@@ -11,6 +11,7 @@ use crate::{
     args::Args,
     error::{Error, Result},
     expression::Expression,
+    scope::SetContext,
     stack::FRAME_LIMIT,
 };
 
@@ -27,6 +28,10 @@ pub fn select(_: &str, args: &mut Args) -> Result<Run> {
     run(move |session, out| {
         let number =
             number.as_ref().map_or(Ok(session.scope.frame as u64), |number| session.evaluate(number))?;
+        let first = session.scope.first_frame();
+        if number < first as u64 {
+            return Err(format!("Frame {number:#x} is before current base frame {first:#x}").into());
+        }
         let frame = match session.frame(number.min(FRAME_LIMIT as u64) as usize)? {
             Some(frame) => frame,
             None => {
@@ -49,7 +54,12 @@ pub fn select(_: &str, args: &mut Args) -> Result<Run> {
         show_frame(session, out, &frame, Layout { lines: session.settings.lines, ..Layout::default() })?;
         let registers = &frame.physical.registers;
         if sets_context {
-            session.scope.set_context(registers.clone(), false);
+            // The calls inlined at the same place come along, under their own numbers.
+            let walk = session.stack(session.registers()?, frame.number + 1 - first)?;
+            let together = walk.iter().rev().take_while(|it| it.physical.registers == *registers);
+            let first_frame = together.last().map_or(frame.number, |it| it.number);
+            session.scope.context =
+                Some(SetContext { registers: registers.clone(), is_exception: false, first_frame });
         }
         if shows_registers {
             register_lines(registers, session.settings.register_mask)

@@ -1,6 +1,11 @@
 //! The image files of all modules, as an address space that fills in what a dump lacks.
 
-use std::{cell::OnceCell, rc::Rc};
+use std::{
+    cell::OnceCell,
+    collections::BTreeSet,
+    ops::Bound::{Excluded, Unbounded},
+    rc::Rc,
+};
 
 use wdbg_formats::pe::MappedImage;
 use wdbg_model::{Host, Memory, Module, Notices, RangeMap, ReadAt, at_most, file_name};
@@ -17,7 +22,11 @@ pub struct Images {
 
 impl Images {
     pub fn new(modules: Rc<[Module]>, store: Store, host: Rc<dyn Host>, notices: Notices) -> Self {
-        let by_address = modules.iter().map(Module::range).zip(0..).collect();
+        // A module ends where the next begins, so that one with a false size cannot swallow the rest.
+        let bases = BTreeSet::from_iter(modules.iter().filter(|it| it.image.size != 0).map(|it| it.base));
+        let next_base = |base| bases.range((Excluded(base), Unbounded)).next().copied().unwrap_or(u64::MAX);
+        let by_address =
+            modules.iter().map(|it| it.base..it.range().end.min(next_base(it.base))).zip(0..).collect();
         let files = modules.iter().map(|_| OnceCell::new()).collect();
         Images { store, notices, host, modules, by_address, files }
     }

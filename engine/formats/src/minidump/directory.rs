@@ -82,7 +82,8 @@ impl Directory {
                 continue;
             }
             let start = u64::from(location.rva);
-            if start < file.size() {
+            // That there was an exception is worth knowing even if its record is lost.
+            if start < file.size() || stream_type == Stream::ExceptionStream as u32 {
                 streams.entry(stream_type).or_insert(location);
             }
             if start + u64::from(location.data_size) > file.size() {
@@ -91,7 +92,7 @@ impl Directory {
                 if start < file.size() { &mut partial } else { &mut lost }.extend(name);
             }
         }
-        if streams.is_empty() {
+        if streams.values().all(|stream| u64::from(stream.rva) >= file.size()) {
             return Err(if is_cut_off { cut_off } else { OpenError::NoDirectory });
         }
         if is_cut_off {

@@ -70,6 +70,15 @@ pub fn open(file: File, notices: Notices) -> Result<Target, OpenError> {
     for (_, name) in essentials.iter().filter(|(present, _)| !present) {
         dump.directory.notice(format!("The dump has no {name}; its writer may have stopped early."));
     }
+    match target.events().map(|events| events.exception()) {
+        Ok(None) => {
+            dump.directory.notice("The dump was taken for an exception, but its record is lost.".into())
+        }
+        Ok(Some(exception)) if exception.registers.is_none() => {
+            dump.directory.notice("The dump lacks the registers that were saved with its exception.".into())
+        }
+        _ => {}
+    }
     // Most of a dump is memory, so that is where one that was cut off shows it.
     dump.ranges();
     Ok(target)

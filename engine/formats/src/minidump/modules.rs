@@ -26,7 +26,7 @@ impl Modules for Minidump {
             let modules = modules.filter(|module| {
                 seen.insert((module.range(), module.image.timestamp, file_name(&module.path).to_lowercase()))
             });
-            let modules: Rc<[_]> = modules.filter(|module| self.has_possible_size(module)).collect();
+            let modules: Rc<[_]> = modules.inspect(|module| self.check_size(module)).collect();
             self.report_overlap(&modules);
             modules
         };
@@ -60,19 +60,17 @@ impl Minidump {
         {
             let (lower, upper) = (file_name(&lower.path), file_name(&upper.path));
             self.directory
-                .notice(format!("Modules {lower} and {upper} overlap; the shared part counts as {lower}."));
+                .notice(format!("Modules {lower} and {upper} overlap; the shared part counts as {upper}."));
         }
     }
 
-    fn has_possible_size(&self, module: &Module) -> bool {
+    fn check_size(&self, module: &Module) {
         let size = u64::from(module.image.size);
         let last = size.checked_sub(1).and_then(|last| module.base.checked_add(last));
-        let possible = last.is_some_and(|last| self.arch.truncate(last) == last);
-        if !possible {
+        if last.is_none_or(|last| self.arch.truncate(last) != last) {
             let (name, base) = (file_name(&module.path), self.arch.format(module.base));
             self.directory
-                .notice(format!("Module {name} at {base} is left out: its size, {size:#x}, is impossible."));
+                .notice(format!("Module {name} at {base} is damaged: its size, {size:#x}, is impossible."));
         }
-        possible
     }
 }

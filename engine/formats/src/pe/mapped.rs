@@ -44,7 +44,13 @@ impl MappedImage {
 
     /// The lowest RVA from `rva` on that the file supplies.
     pub fn next_readable(&self, rva: u64) -> Option<u64> {
-        self.layout.parts.next_covered(rva)
+        let imports = self.import_slots();
+        self.layout.parts.next_covered(if imports.contains(&rva) { imports.end } else { rva })
+    }
+
+    /// The loader fills these in, so what the file has there was never in the process.
+    fn import_slots(&self) -> Range<u64> {
+        self.headers.directory(pe::IMAGE_DIRECTORY_ENTRY_IAT)
     }
 
     fn relocate(&self, rva: u64, bytes: &mut [u8]) {
@@ -88,7 +94,9 @@ impl MappedImage {
 
 impl ReadAt for MappedImage {
     fn read_at(&self, rva: u64, into: &mut [u8]) -> usize {
-        let count = self.layout.read_at(rva, into);
+        let imports = self.import_slots();
+        let room = if rva < imports.end { imports.start.saturating_sub(rva) } else { u64::MAX };
+        let count = self.layout.read_at(rva, at_most(into, room));
         if self.slide != 0 && count > 0 {
             self.relocate(rva, &mut into[..count]);
         }

@@ -53,7 +53,9 @@ impl Reader<'_> {
         self.run(FLOATING_POINT, 0x38, 10, 10, (0..8).map(st));
         self.run(SEGMENTS, 0x8c, 2, 4, [GS, FS, ES, DS]);
         self.run(INTEGER, 0x9c, 4, 4, [DI, SI, BX, DX, CX, AX]);
-        self.run(CONTROL, 0xb4, 4, 4, [BP, IP, CS, FLAGS, SP, SS]);
+        self.run(CONTROL, 0xb4, 4, 4, [BP, IP]);
+        self.run(CONTROL, 0xbc, 2, 12, [CS, SS]);
+        self.run(CONTROL, 0xc0, 4, 4, [FLAGS, SP]);
         self.run(EXTENDED_REGISTERS, 0xcc + 0x18, 4, 4, [MXCSR]);
         self.run(EXTENDED_REGISTERS, 0xcc + 0xa0, 16, 16, (0..8).map(xmm));
     }

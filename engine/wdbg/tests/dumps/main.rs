@@ -1,5 +1,6 @@
 //! Black-box tests: each runs the real `wdbg` on a dump and reads what it prints.
 
+mod analysis;
 mod bad_input;
 mod builder;
 mod commands;

@@ -54,7 +54,7 @@ fn a_module_with_a_lost_name_keeps_its_place() {
 }
 
 #[test]
-fn where_modules_overlap_the_lower_start_wins_and_then_the_first_listed() {
+fn where_modules_overlap_each_ends_at_the_next_base() {
     let dump = with_modules(&[
         dll("upper", 0x40_2000, 0x4000),
         dll("lower", 0x40_0000, 0x4000),
@@ -64,7 +64,7 @@ fn where_modules_overlap_the_lower_start_wins_and_then_the_first_listed() {
     dump.open().run([]).assert_notice(&["overlap"]);
     assert_eq!(
         names(dump, &[0x40_3000, 0x40_5000, 0x50_0010, 0x50_1010]),
-        ["lower+0x3000", "upper+0x3000", "first+0x10", "second+0x1010"]
+        ["upper+0x1000", "upper+0x3000", "first+0x10", "second+0x1010"]
     );
 }
 

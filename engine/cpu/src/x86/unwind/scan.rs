@@ -7,6 +7,7 @@ use super::Step;
 use crate::walk::{Cursor, Method};
 
 const HEADERS_SIZE: u64 = 0x400;
+
 const LONGEST_CALL: u64 = 9;
 /// A larger function is taken to have a tail call, unread.
 const FUNCTION_SIZE_LIMIT: u32 = 0x1000;
@@ -31,13 +32,14 @@ impl Step<'_> {
         // Without the image, the PDB still knows how large the frame is. What lies within it is stale.
         let known = self.symbols_at(self.lookup_address()).filter(|_| self.arch == Arch::X64);
         let size = known.and_then(|(symbols, rva)| symbols.frame_size(rva)).unwrap_or(0);
-        let start = self.sp.checked_add(size.into()).filter(|_| self.sp >= self.stack.start)?;
+        let start = self.sp.checked_add(size.into())?.max(self.stack.start);
         let slots = (start..self.stack.end).step_by(self.arch.pointer_size() as usize);
         let values = slots.map_while(|slot| self.pointer(slot).map(|value| (slot, value)));
         let (slot, _) = values.take_while(|_| !self.program.is_cancelled()).find(|&(slot, value)| {
-            // On x64 the stack is 16-byte aligned at every call.
-            let is_aligned = self.arch != Arch::X64 || slot % 16 == 8;
-            self.may_return_from_here(value) && (is_aligned || self.call_before(value).is_call())
+            // At every x64 call the stack is 16-byte aligned. A least frame size would weed out more, but a
+            // false frame could then hide a true one just above it.
+            let is_well_placed = self.arch != Arch::X64 || slot % 16 == 8;
+            self.may_return_from_here(value) && (is_well_placed || self.call_before(value).is_call())
         })?;
 
         let mut registers = self.cursor.registers.clone();
