@@ -114,7 +114,9 @@ impl Session {
             threads.iter().flat_map(bounds).map(|bounds| (bounds, ())).collect()
         });
         let unowned = || sp..sp.saturating_add(memory.bytes_up_to(sp, UNOWNED_STACK_LIMIT).len() as u64);
-        let owned = |address| stacks.get(address).map(|(bounds, ())| bounds.clone());
+        let captured_from = memory.next_readable(sp).unwrap_or(u64::MAX);
+        let owned =
+            |address| stacks.get(address).map(|(bounds, ())| bounds.start.max(captured_from)..bounds.end);
         let just_above = || owned(stacks.next_covered(sp).filter(|start| start - sp < UNOWNED_STACK_LIMIT)?);
         owned(sp)
             .or_else(|| Some(unowned()).filter(|it| !it.is_empty()))

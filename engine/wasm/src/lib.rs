@@ -39,6 +39,14 @@ extern "C" {
     fn size(this: &OpenFile) -> f64;
 }
 
+/// A panic ends the instance either way. As an exception it at least says where.
+#[wasm_bindgen(start)]
+fn report_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        wasm_bindgen::throw_str(&panic.location().map_or("a panic".into(), |at| format!("a panic at {at}")))
+    }));
+}
+
 #[wasm_bindgen]
 pub struct Engine(Server);
 

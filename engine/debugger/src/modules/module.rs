@@ -103,9 +103,10 @@ impl LoadedModule {
     fn load_exports(&self) -> Option<SymbolFile> {
         let exports = Exports::read(&*self.headers()?, &self.image())?;
         let name = self.file_name();
-        self.shared.images.notices.add(format!(
-            "No PDB for {name}. Its names are the nearest exports, and one with a large offset is probably wrong."
-        ));
+        self.shared
+            .images
+            .notices
+            .add(format!("No PDB for {name}: names are its nearest exports, and may be wrong."));
         Some(SymbolFile { path: self.image_path().unwrap_or(name).to_owned(), symbols: Rc::new(exports) })
     }
 }
