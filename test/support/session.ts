@@ -4,10 +4,26 @@ import { Session } from "../../extension/src/engine/session";
 import { WorkerTransport } from "../../extension/src/engine/workerTransport";
 import { plainText } from "../../extension/src/scrollback";
 import { dist } from "../../scripts/extension";
+import "./environment";
+import { folderWith } from "./files";
 
 /** A session on the built worker, which ends with the test. */
-export function startSession(dump, { worker = path.join(dist, "worker.cjs"), ...paths } = {}) {
-  const target = { path: dump, symbolPath: "", imagePath: "", lines: true, ...paths };
+export function startSession(dump, { worker = path.join(dist, "worker.cjs"), symbols = {}, ...paths } = {}) {
+  const isolated = {
+    servers: [],
+    authentication: "",
+    cacheFolder: folderWith(),
+    offline: false,
+    manual: false,
+  };
+  const target = {
+    path: dump,
+    symbolPath: "",
+    imagePath: "",
+    lines: true,
+    symbols: { ...isolated, ...symbols, microsoftServer: false },
+    ...paths,
+  };
   const session = new Session(target, () => new WorkerTransport(worker));
   onTestFinished(() => session.dispose());
   return session;

@@ -7,6 +7,7 @@ import { createInterface } from "node:readline";
 import { vi } from "vitest";
 import { vsix } from "../../scripts/extension";
 import { findCodeServer } from "../../scripts/tools";
+import "./environment";
 import { folderWith } from "./files";
 import { launchBrowser } from "./prerequisites";
 
@@ -21,7 +22,8 @@ const QUIET = {
 
 /** Opens a folder that the user has not trusted. */
 export async function startVsCode(workspace, settings = {}) {
-  const json = JSON.stringify({ ...QUIET, ...settings });
+  const isolated = { "windbg.symbols.useMicrosoftServer": false, "windbg.symbols.cacheFolder": folderWith() };
+  const json = JSON.stringify({ ...QUIET, ...isolated, ...settings });
   // This is a remote workspace, which takes machine settings from a file of their own.
   const home = folderWith({ "data/User/settings.json": json, "data/Machine/settings.json": json });
   // code-server needs the Node that was installed beside it.
