@@ -21,6 +21,11 @@ pub trait Program {
 
     fn symbols(&self, address: u64) -> Option<Rc<dyn Symbols>>;
 
+    /// Where to look for Breakpad's unwind rules, once the image's own data has failed.
+    fn unwind_rules(&self, address: u64) -> Option<Rc<dyn Symbols>> {
+        self.symbols(address)
+    }
+
     fn is_cancelled(&self) -> bool;
 }
 
@@ -29,7 +34,7 @@ pub trait Program {
 pub enum Method {
     /// It is where the walk began.
     Context,
-    /// By the image's unwind data or the PDB's frame data.
+    /// By the image's unwind data, the PDB's frame data or a Breakpad file's rules.
     UnwindData,
     /// By following the instructions of a prologue or an epilogue.
     Instructions,

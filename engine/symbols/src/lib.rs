@@ -4,12 +4,14 @@
 //! Damage makes a query answer `None`; it never fails the whole file.
 
 mod alias_order;
+mod breakpad;
 mod exports;
 mod pdb;
 mod undecorate;
 
-use std::rc::Rc;
+use std::{collections::BTreeMap, rc::Rc};
 
+pub use breakpad::Breakpad;
 pub use exports::Exports;
 pub use pdb::{Pdb, PdbError};
 
@@ -44,6 +46,11 @@ pub trait Symbols {
         None
     }
 
+    /// Breakpad's unwind rules at `rva`. They are empty in a function that has none while others do.
+    fn caller_rules(&self, _rva: u32) -> Option<CallerRules> {
+        None
+    }
+
     /// The bytes between the stack pointer and the return address, in the body of an x64 function.
     fn frame_size(&self, _rva: u32) -> Option<u32> {
         None
@@ -61,6 +68,8 @@ pub enum Detail {
     Exports,
     Public,
     Private,
+    /// Functions, lines and unwind rules, but no data or types.
+    Breakpad,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,6 +107,10 @@ pub struct Parameter {
     pub type_name: String,
     pub name: Option<String>,
 }
+
+/// Postfix expressions for the caller's registers, by name: `rbx`, or `.cfa` for its stack pointer and `.ra`
+/// for the return address.
+pub type CallerRules = BTreeMap<String, String>;
 
 /// Sizes are in bytes.
 #[derive(Clone, Debug)]

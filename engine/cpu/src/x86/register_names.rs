@@ -40,7 +40,7 @@ pub const DEBUG_NAMES: [&str; 6] = ["dr0", "dr1", "dr2", "dr3", "dr6", "dr7"];
 /// What a name stands for: some bits of a register.
 #[derive(Clone, Copy, Debug)]
 pub struct NamedRegister {
-    register: Register,
+    pub(super) register: Register,
     shift: u32,
     pub bits: u32,
     pub kind: RegisterKind,

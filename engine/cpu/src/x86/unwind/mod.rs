@@ -1,5 +1,6 @@
 //! Finds a frame's caller: exactly where the image or the PDB says how, and otherwise by a guess.
 
+mod caller_rules;
 mod epilogue;
 mod frame_data;
 mod frame_pointer;
@@ -30,10 +31,13 @@ pub struct Step<'a> {
 impl Step<'_> {
     pub fn caller(&self) -> Option<Cursor> {
         let methods: &[fn(&Self) -> Option<Cursor>] = match self.arch {
-            Arch::X64 => &[Self::by_unwind_info, Self::by_running_to_return, Self::by_scanning],
+            Arch::X64 => {
+                &[Self::by_unwind_info, Self::by_caller_rules, Self::by_running_to_return, Self::by_scanning]
+            }
             Arch::X86 => &[
                 Self::by_running_to_return,
                 Self::by_frame_data,
+                Self::by_caller_rules,
                 Self::by_prologue,
                 Self::by_frame_pointer,
                 Self::by_scanning,

@@ -59,6 +59,16 @@ pub fn run<'a>(
     Some(assigned)
 }
 
+/// The value of one expression, such as `.cfa 8 - ^`.
+pub fn evaluate(
+    expression: &str,
+    arch: Arch,
+    memory: &dyn ReadAt,
+    input: impl FnMut(&str) -> Option<u64>,
+) -> Option<u64> {
+    run(&format!(".result {expression} ="), arch, memory, input)?.remove(".result")?
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
