@@ -8,8 +8,8 @@ use wdbg_formats::pe::Section;
 use wdbg_model::{ReadExt, partition_point};
 
 use super::{
+    container::{Container, Stream},
     dbi::{Dbi, DebugStream},
-    msf::{Msf, Stream},
 };
 
 pub struct Addresses {
@@ -19,8 +19,8 @@ pub struct Addresses {
 }
 
 impl Addresses {
-    pub fn read(msf: &Msf, dbi: &Dbi) -> Self {
-        let stream = |which| msf.stream(dbi.debug_stream(which));
+    pub fn read(container: &Container, dbi: &Dbi) -> Self {
+        let stream = |which| container.stream(dbi.debug_stream(which));
         let tables = [DebugStream::OriginalSections, DebugStream::Sections].map(stream);
         Addresses {
             sections: tables

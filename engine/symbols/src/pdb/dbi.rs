@@ -1,10 +1,10 @@
 //! The DBI stream, which says where everything else is.
 
-use std::{cell::OnceCell, ops::Range};
+use std::ops::Range;
 
 use wdbg_model::{ReadExt, partition_point};
 
-use super::msf::Stream;
+use super::container::{Container, Stream};
 
 const HEADER_SIZE: u64 = 64;
 const MODULE_HEADER_SIZE: usize = 64;
@@ -25,11 +25,12 @@ pub enum DebugStream {
 
 pub struct Dbi {
     header: Vec<u8>,
-    modules: Stream,
     contributions: Stream,
     contribution_size: u64,
     debug_streams: Stream,
-    units: OnceCell<Vec<UnitPlace>>,
+    units: Vec<UnitPlace>,
+    /// As the list of source files has it.
+    unit_count: Option<u16>,
 }
 
 /// Where one object file's records are.
@@ -51,18 +52,19 @@ impl Dbi {
     pub fn read(stream: &Stream) -> Option<Self> {
         let header = stream.bytes(0, HEADER_SIZE).filter(|header| header.u32(0) == Some(u32::MAX))?;
         let mut next = HEADER_SIZE;
-        let [modules, contributions, _, _, _, _, debug_streams] = [24, 28, 32, 36, 40, 52, 48].map(|field| {
-            let size = header.u32(field).map_or(0, u64::from);
-            next += size;
-            stream.part(next - size, size)
-        });
+        let [modules, contributions, _, sources, _, _, debug_streams] =
+            [24, 28, 32, 36, 40, 52, 48].map(|field| {
+                let size = header.u32(field).map_or(0, u64::from);
+                next += size;
+                stream.part(next - size, size)
+            });
         Some(Dbi {
             header,
-            modules,
             contribution_size: if contributions.u32(0) == Some(CONTRIBUTIONS_V2) { 32 } else { 28 },
             contributions: contributions.part(4, u64::MAX),
             debug_streams,
-            units: OnceCell::new(),
+            units: read_units(&modules),
+            unit_count: sources.u16(0),
         })
     }
 
@@ -91,7 +93,15 @@ impl Dbi {
     }
 
     pub fn unit(&self, index: u16) -> Option<&UnitPlace> {
-        self.units.get_or_init(|| self.read_units()).get(usize::from(index))
+        self.units.get(usize::from(index))
+    }
+
+    /// The list holds paths, and nothing else says where an entry ends. A package manager that shortens one in
+    /// place turns all later entries into nonsense.
+    pub fn units_agree_with(&self, container: &Container) -> bool {
+        let fits =
+            |it: &UnitPlace| it.stream == NO_STREAM || it.lines.end <= container.stream(it.stream).size();
+        self.unit_count.is_none_or(|count| count == self.units.len() as u16) && self.units.iter().all(fits)
     }
 
     /// How many contributions start at or before this place. The linker sorts them.
@@ -105,20 +115,20 @@ impl Dbi {
         let entry = self.contributions.array::<18>(index * self.contribution_size)?;
         Some(Contribution { section: entry.u16(0)?, offset: entry.u32(4)?, unit: entry.u16(16)? })
     }
+}
 
-    fn read_units(&self) -> Vec<UnitPlace> {
-        let bytes = self.modules.bytes_up_to(0, u64::MAX);
-        let mut rest = &bytes[..];
-        let next = || {
-            let size = |offset| rest.u32(offset).map(u64::from);
-            let (stream, symbols_size, old_lines_size, lines_size) =
-                (rest.u16(34)?, size(36)?, size(40)?, size(44)?);
-            // The names of the object file and of its library follow.
-            let mut ends = rest.iter().enumerate().skip(MODULE_HEADER_SIZE).filter(|&(_, &byte)| byte == 0);
-            rest = rest.get((ends.nth(1)?.0 + 1).next_multiple_of(4)..).unwrap_or_default();
-            let lines = symbols_size + old_lines_size;
-            Some(UnitPlace { stream, symbols_size, lines: lines..lines + lines_size })
-        };
-        std::iter::from_fn(next).collect()
-    }
+fn read_units(modules: &Stream) -> Vec<UnitPlace> {
+    let bytes = modules.bytes_up_to(0, u64::MAX);
+    let mut rest = &bytes[..];
+    let next = || {
+        let size = |offset| rest.u32(offset).map(u64::from);
+        let (stream, symbols_size, old_lines_size, lines_size) =
+            (rest.u16(34)?, size(36)?, size(40)?, size(44)?);
+        // The names of the object file and of its library follow.
+        let mut ends = rest.iter().enumerate().skip(MODULE_HEADER_SIZE).filter(|&(_, &byte)| byte == 0);
+        rest = rest.get((ends.nth(1)?.0 + 1).next_multiple_of(4)..).unwrap_or_default();
+        let lines = symbols_size + old_lines_size;
+        Some(UnitPlace { stream, symbols_size, lines: lines..lines + lines_size })
+    };
+    std::iter::from_fn(next).collect()
 }

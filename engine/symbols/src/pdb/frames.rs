@@ -2,7 +2,7 @@
 
 use wdbg_model::{ReadExt, partition_point};
 
-use super::msf::Stream;
+use super::container::Stream;
 use crate::{FrameLayout, FrameRule};
 
 const FRAME_DATA_SIZE: u64 = 32;

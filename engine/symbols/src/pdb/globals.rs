@@ -6,8 +6,8 @@ use ms_codeview::syms::{Data, OffsetSegment, Pub, SymKind};
 use wdbg_model::{ReadExt, partition_point};
 
 use super::{
+    container::{Container, Stream},
     dbi::Dbi,
-    msf::{Msf, Stream},
     record::{Header, Record},
 };
 use crate::undecorate::undecorate;
@@ -38,12 +38,12 @@ pub struct Named {
 }
 
 impl Globals {
-    pub fn new(msf: &Msf, dbi: &Dbi) -> Self {
-        let publics = msf.stream(dbi.publics_stream());
+    pub fn new(container: &Container, dbi: &Dbi) -> Self {
+        let publics = container.stream(dbi.publics_stream());
         let [hash_size, order_size] = [0, 4].map(|offset| publics.u32(offset).map_or(0, u64::from));
         Globals {
-            records: msf.stream(dbi.records_stream()),
-            global_hash: msf.stream(dbi.globals_stream()),
+            records: container.stream(dbi.records_stream()),
+            global_hash: container.stream(dbi.globals_stream()),
             public_hash: publics.part(PUBLICS_HEADER_SIZE, hash_size),
             public_order: publics.part(PUBLICS_HEADER_SIZE + hash_size, order_size),
             variable_order: OnceCell::new(),

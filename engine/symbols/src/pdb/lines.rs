@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::Range};
 
 use wdbg_model::{ReadExt, partition_point};
 
-use super::{addresses::Addresses, msf::Stream};
+use super::{addresses::Addresses, container::Stream};
 
 const LINES: u32 = 0xf2;
 const FILE_CHECKSUMS: u32 = 0xf4;

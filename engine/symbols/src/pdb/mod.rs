@@ -1,12 +1,14 @@
 //! PDB files. The container and its indices are read here, by page; `ms-codeview` decodes the records.
 
 mod addresses;
+mod container;
 mod dbi;
 mod frames;
 mod globals;
 mod inlines;
 mod lines;
 mod msf;
+mod msfz;
 mod queries;
 mod record;
 mod type_names;
@@ -20,9 +22,9 @@ use wdbg_model::{File, PdbId, ReadExt};
 
 use self::{
     addresses::Addresses,
+    container::{Container, Stream},
     dbi::{Dbi, DebugStream},
     globals::Globals,
-    msf::{Msf, Stream},
     types::TypeStream,
     unit::Unit,
 };
@@ -39,15 +41,17 @@ pub enum PdbError {
     NotAPdb,
     #[error("it is a portable PDB, which describes .NET code only")]
     Portable,
-    #[error("it is cut off")]
+    #[error("it is cut off or damaged: it is shorter than its header says")]
     CutOff,
     #[error("its {0} is damaged")]
     Damaged(&'static str),
+    #[error("it uses {0}, which cannot be read")]
+    Unsupported(&'static str),
 }
 
 pub struct Pdb {
     pub id: PdbId,
-    msf: Msf,
+    container: Container,
     dbi: Dbi,
     addresses: Addresses,
     globals: Globals,
@@ -62,28 +66,32 @@ pub struct Pdb {
 }
 
 impl Pdb {
-    /// Reads no more than the headers.
+    /// Reads no more than the headers and the list of object files.
     pub fn open(file: File) -> Result<Self, PdbError> {
-        let msf = Msf::open(file)?;
-        let info = msf.stream(INFO_STREAM);
+        let container = Container::open(file)?;
+        let info = container.stream(INFO_STREAM);
         let (guid, info_age) =
             info.array(12).zip(info.u32(8)).ok_or(PdbError::Damaged("information stream"))?;
-        let dbi = Dbi::read(&msf.stream(DBI_STREAM)).ok_or(PdbError::Damaged("debug information stream"))?;
+        let dbi =
+            Dbi::read(&container.stream(DBI_STREAM)).ok_or(PdbError::Damaged("debug information stream"))?;
+        if !dbi.units_agree_with(&container) {
+            return Err(PdbError::Damaged("list of object files"));
+        }
         // Tools that edit a PDB after linking raise the first age. The DBI's is the one in the image.
         let age = Some(dbi.age()).filter(|&age| age != 0).unwrap_or(info_age);
-        let strings = msf.stream(named_stream(&info, "/names").unwrap_or(u32::MAX));
+        let strings = container.stream(named_stream(&info, "/names").unwrap_or(u32::MAX));
         Ok(Pdb {
             id: PdbId::new(guid, age),
-            addresses: Addresses::read(&msf, &dbi),
-            globals: Globals::new(&msf, &dbi),
-            types: TypeStream::new(&msf, TYPE_STREAM),
-            ids: TypeStream::new(&msf, ID_STREAM),
+            addresses: Addresses::read(&container, &dbi),
+            globals: Globals::new(&container, &dbi),
+            types: TypeStream::new(&container, TYPE_STREAM),
+            ids: TypeStream::new(&container, ID_STREAM),
             strings: strings.part(STRINGS_HEADER_SIZE, u64::MAX),
-            frame_data: msf.stream(dbi.debug_stream(DebugStream::FrameData)),
-            fpo: msf.stream(dbi.debug_stream(DebugStream::Fpo)),
+            frame_data: container.stream(dbi.debug_stream(DebugStream::FrameData)),
+            fpo: container.stream(dbi.debug_stream(DebugStream::Fpo)),
             units: RefCell::default(),
             inlinees: RefCell::default(),
-            msf,
+            container,
             dbi,
         })
     }
@@ -95,7 +103,7 @@ impl Pdb {
 
     fn unit(&self, index: u16) -> Option<Rc<Unit>> {
         let place = self.dbi.unit(index)?;
-        let read = || Rc::new(Unit::read(&self.msf, place, &self.addresses));
+        let read = || Rc::new(Unit::read(&self.container, place, &self.addresses));
         Some(self.units.borrow_mut().entry(index).or_insert_with(read).clone())
     }
 }

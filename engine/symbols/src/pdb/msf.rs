@@ -1,15 +1,13 @@
-//! MSF, the container of a PDB: numbered streams, each scattered over pages.
+//! MSF, the usual container of a PDB: numbered streams, each scattered over pages.
 
 use std::rc::Rc;
 
 use wdbg_model::{File, ReadAt, ReadExt, Window, at_most, read_pieces};
 
-use super::PdbError;
+use super::{PdbError, container::Stream};
 
-const SIGNATURE: &[u8] = b"Microsoft C/C++ MSF 7.00\r\n\x1aDS\0\0\0";
+pub const SIGNATURE: &[u8] = b"Microsoft C/C++ MSF 7.00\r\n\x1aDS\0\0\0";
 const NO_STREAM: u32 = u32::MAX;
-
-pub type Stream = Window<Rc<dyn ReadAt>>;
 
 pub struct Msf {
     file: File,
@@ -28,10 +26,6 @@ struct Paged {
 
 impl Msf {
     pub fn open(file: File) -> Result<Self, PdbError> {
-        let start = file.bytes_up_to(0, SIGNATURE.len() as u64);
-        if start != SIGNATURE {
-            return Err(if start.starts_with(b"BSJB") { PdbError::Portable } else { PdbError::NotAPdb });
-        }
         let field = |offset| file.u32(offset).map(u64::from).ok_or(PdbError::CutOff);
         let (page_size, page_count, directory_size) = (field(32)?, field(40)?, field(44)?);
         if !page_size.is_power_of_two() || !(512..=1 << 16).contains(&page_size) {
@@ -39,6 +33,10 @@ impl Msf {
         }
         if file.size() < page_size * page_count {
             return Err(PdbError::CutOff);
+        }
+        // A tool that takes the file for text, and rewrites a path in it, shifts every later page.
+        if !file.size().is_multiple_of(page_size) {
+            return Err(PdbError::Damaged("page layout"));
         }
         // The superblock lists the pages that list the directory's pages.
         let root = Window::new(Rc::new(file.clone()) as _, 52, page_size - 52);
@@ -59,9 +57,8 @@ impl Msf {
         Ok(Msf { streams: streams.collect(), file, page_size, directory })
     }
 
-    /// An absent stream reads as an empty one.
-    pub fn stream(&self, index: impl Into<u32>) -> Stream {
-        let (size, pages) = self.streams.get(index.into() as usize).copied().unwrap_or_default();
+    pub fn stream(&self, index: u32) -> Stream {
+        let (size, pages) = self.streams.get(index as usize).copied().unwrap_or_default();
         paged(&self.file, self.page_size, self.directory.part(pages, u64::MAX), size)
     }
 }

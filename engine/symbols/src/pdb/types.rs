@@ -4,7 +4,7 @@ use ms_codeview::types::{Leaf, TypeData};
 use wdbg_model::{ReadExt, partition_point};
 
 use super::{
-    msf::{Msf, Stream},
+    container::{Container, Stream},
     record::{Header, Record},
 };
 
@@ -16,10 +16,10 @@ pub struct TypeStream {
 }
 
 impl TypeStream {
-    pub fn new(msf: &Msf, index: u16) -> Self {
-        let stream = msf.stream(index);
+    pub fn new(container: &Container, index: u16) -> Self {
+        let stream = container.stream(index);
         let field = |offset| stream.u32(offset).unwrap_or(0);
-        let hashes = msf.stream(stream.u16(20).unwrap_or(u16::MAX));
+        let hashes = container.stream(stream.u16(20).unwrap_or(u16::MAX));
         TypeStream {
             records: stream.part(field(4).into(), field(16).into()),
             first_index: field(8),

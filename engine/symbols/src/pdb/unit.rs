@@ -7,10 +7,10 @@ use wdbg_model::ReadExt;
 
 use super::{
     addresses::Addresses,
+    container::{Container, Stream},
     dbi::UnitPlace,
     inlines::InlineSites,
     lines::Lines,
-    msf::{Msf, Stream},
     record::{Header, Record},
 };
 use crate::undecorate::undecorate;
@@ -41,8 +41,8 @@ pub struct Function {
 }
 
 impl Unit {
-    pub fn read(msf: &Msf, place: &UnitPlace, addresses: &Addresses) -> Self {
-        let stream = msf.stream(place.stream);
+    pub fn read(container: &Container, place: &UnitPlace, addresses: &Addresses) -> Self {
+        let stream = container.stream(place.stream);
         let symbols = stream.part(0, place.symbols_size);
         let mut functions = Vec::new();
         let mut fragments = Vec::new();
