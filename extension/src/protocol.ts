@@ -6,7 +6,7 @@ export type Request = { jsonrpc: JsonRpc, id: number, } & ({ "method": "open", "
 
 export type Call = { "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams };
 
-export type OpenParams = { path: string, symbolPath: string, imagePath: string, 
+export type OpenParams = { path: string, symbolPath: string, imagePath: string, symbols: SymbolSettings, 
 /**
  * Whether output shows source lines.
  */
@@ -20,11 +20,42 @@ restore: Checkpoint | null,
  */
 setAside: Array<string>, };
 
+export type SymbolSettings = { 
+/**
+ * Asked after the symbol path, in order.
+ */
+servers: Array<string>, 
+/**
+ * A JSON list of profiles, or nothing.
+ */
+authentication: string, 
+/**
+ * Empty for the user's default.
+ */
+cacheFolder: string, 
+/**
+ * Whether Microsoft's server is asked last. Without an answer it is, unless there is a symbol path.
+ */
+microsoftServer: boolean | null, offline: boolean, 
+/**
+ * Whether only `.reload` and `ld` may download.
+ */
+manual: boolean, };
+
 export type ExecuteParams = { 
 /**
  * An empty line repeats the one before.
  */
-line: string, };
+line: string, 
+/**
+ * With `false`, the command uses only the symbols that are already on this machine.
+ */
+download?: boolean, };
+
+/**
+ * Each yields its text as data and then ends, or fails. Only `get` yields a head first.
+ */
+export type Task = { "kind": "get", url: string, headers: Array<[string, string]>, } | { "kind": "token", endpoint: string, variable: string | null, } | { "kind": "azureCli", arguments: Array<string>, };
 
 export type Response = { jsonrpc: JsonRpc, id: number, } & ({ "result": Answer } | { "error": Failure });
 

@@ -4,13 +4,14 @@ use std::{collections::HashSet, fmt::Display, mem, rc::Rc};
 
 use serde::Serialize;
 use ts_rs::TS;
-use wdbg_model::{Host, Notices};
+use wdbg_model::{Notice, Notices};
 use wdbg_symbols::SourceLine;
+use wdbg_symstore::Fetcher;
 
 use crate::error::Result;
 
 /// A host that also shows a session's output.
-pub trait Frontend: Host {
+pub trait Frontend: Fetcher {
     fn show(&self, line: Line);
 
     fn act(&self, action: Action);
@@ -67,13 +68,13 @@ impl Line {
 pub struct Output {
     frontend: Rc<dyn Frontend>,
     notices: Notices,
-    shown_notices: HashSet<String>,
+    shown_warnings: HashSet<String>,
     spans: Vec<Span>,
 }
 
 impl Output {
     pub fn new(frontend: Rc<dyn Frontend>, notices: Notices) -> Self {
-        Output { frontend, notices, shown_notices: HashSet::new(), spans: Vec::new() }
+        Output { frontend, notices, shown_warnings: HashSet::new(), spans: Vec::new() }
     }
 
     pub fn text(&mut self, text: impl Display) -> &mut Self {
@@ -122,9 +123,12 @@ impl Output {
 
     pub fn show_notices(&mut self) {
         for notice in self.notices.take() {
-            if !self.shown_notices.contains(&notice) {
-                self.frontend.show(Line::new(LineKind::Notice, format_args!("*** WARNING: {notice}")));
-                self.shown_notices.insert(notice);
+            match notice {
+                Notice::Warning(text) if self.shown_warnings.insert(text.clone()) => {
+                    self.frontend.show(Line::new(LineKind::Notice, format_args!("*** WARNING: {text}")))
+                }
+                Notice::Warning(_) => {}
+                Notice::Trace(step) => self.frontend.show(Line::new(LineKind::Text, step)),
             }
         }
     }

@@ -4,8 +4,8 @@ use std::{cell::OnceCell, collections::HashMap, io, rc::Rc};
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
-use wdbg_model::{Arch, Memory, Notices, PageCache, RangeMap, Registers, Target};
-use wdbg_symstore::{SearchPaths, Store};
+use wdbg_model::{Arch, Memory, Notice, Notices, PageCache, RangeMap, Registers, Target};
+use wdbg_symstore::Store;
 
 use crate::{
     Frontend,
@@ -20,8 +20,10 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub path: String,
+    /// Each path is the environment's if it is empty.
     pub symbol_path: String,
     pub image_path: String,
+    pub symbols: wdbg_symstore::Settings,
     /// Whether output shows source lines, as after `.lines -e`.
     pub lines: bool,
     /// Symbol and image files that must not be opened.
@@ -55,8 +57,8 @@ pub struct Checkpoint {
     frame: u32,
     exception_context: bool,
     lines: bool,
-    pub symbol_path: String,
-    pub image_path: String,
+    symbol_path: String,
+    image_path: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,13 +105,9 @@ impl Session {
             _ => OpenFailure::Unreadable(error),
         })?;
         let mut target = wdbg_formats::open(cache.add(file), notices.clone())?;
-        let paths = SearchPaths {
-            dump_folder: wdbg_symstore::parent(&options.path).to_owned(),
-            symbols: options.symbol_path,
-            images: options.image_path,
-            set_aside: options.set_aside,
-        };
-        let store = Store::new(host.clone(), cache, paths);
+        let paths = [&*options.symbol_path, &options.image_path];
+        let mut store = Store::new(host.clone(), cache, &notices, &options.path, paths, &options.symbols);
+        store.set_aside = options.set_aside;
         let mut session = Session {
             path: options.path,
             modules: ModuleSet::new(&mut target, store, host.clone(), notices.clone()),
@@ -136,7 +134,8 @@ impl Session {
                 .notices
                 .add("This is a 64-bit dump of a 32-bit process. Its 32-bit stacks cannot be shown yet.");
         }
-        session.problems = session.notices.take();
+        let text = |(Notice::Warning(text) | Notice::Trace(text))| text;
+        session.problems = session.notices.take().into_iter().map(text).collect();
         Ok(session)
     }
 
@@ -158,6 +157,7 @@ impl Session {
 
     pub fn execute(&mut self, line: &str) -> Outcome {
         let line = self.effective_line(line).to_owned();
+        self.modules.forget_unfinished();
         let mut out = self.output();
         let outcome = commands::run_line(self, &line, &mut out);
         out.show_notices();
@@ -165,20 +165,29 @@ impl Session {
         outcome
     }
 
+    /// Runs something with only the files that are already on this machine.
+    pub fn without_downloads<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        let was_allowed = self.modules.store().may_download.replace(false);
+        let result = run(self);
+        self.modules.store().may_download.set(was_allowed);
+        self.modules.forget_unfinished();
+        result
+    }
+
     pub fn checkpoint(&self) -> Checkpoint {
         let context = self.scope.context.as_ref();
-        let paths = &self.modules.store().paths;
+        let store = self.modules.store();
         Checkpoint {
             thread: self.scope.thread as u32,
             frame: if context.is_none_or(|it| it.is_exception) { self.scope.frame as u32 } else { 0 },
             exception_context: context.is_some_and(|it| it.is_exception),
             lines: self.settings.lines,
-            symbol_path: paths.symbols.clone(),
-            image_path: paths.images.clone(),
+            symbol_path: store.symbol_path.clone(),
+            image_path: store.image_path.clone(),
         }
     }
 
-    /// Returns to a checkpoint's thread and frame. Its paths belong in the [`Options`].
+    /// Returns to a checkpoint's thread, frame and paths.
     pub fn restore(&mut self, checkpoint: &Checkpoint) {
         if self.target.threads().is_ok_and(|it| (checkpoint.thread as usize) < it.threads().len()) {
             self.scope = Scope::of_thread(checkpoint.thread as usize);
@@ -189,6 +198,9 @@ impl Session {
         }
         self.scope.frame = checkpoint.frame as usize;
         self.settings.lines = checkpoint.lines;
+        let mut store = self.modules.store_mut();
+        (store.symbol_path, store.image_path) =
+            (checkpoint.symbol_path.clone(), checkpoint.image_path.clone());
     }
 
     pub(crate) fn arch(&self) -> Arch {

@@ -29,16 +29,21 @@ impl Session {
     pub(crate) fn stack(&self, registers: Registers, limit: usize) -> Result<Vec<StackFrame>> {
         registers.ip().zip(registers.sp()).ok_or_else(no_context)?;
         let bounds = self.stack_bounds(&registers);
-        let mut walk = Walk::new(&self.modules, registers, bounds).zip(1..);
+        let walk = Walk::new(&self.modules, registers, bounds).take(limit.min(FRAME_LIMIT)).zip(1..).map(
+            |(frame, count)| {
+                if count % FRAMES_PER_PROGRESS == 0 {
+                    self.host.progress(&format!("Walking the stack: {count} frames"));
+                }
+                self.host.check_cancelled().map(|()| frame)
+            },
+        );
+        let walk = walk.collect::<Result<Vec<_>, _>>()?;
+        self.modules.load_symbols_at(walk.iter().map(|frame| frame.ip));
+
         let mut frames = Vec::new();
         let mut is_guessed = false;
-        while frames.len() < limit.min(FRAME_LIMIT)
-            && let Some((frame, count)) = walk.next()
-        {
+        for frame in walk {
             self.host.check_cancelled()?;
-            if count % FRAMES_PER_PROGRESS == 0 {
-                self.host.progress(&format!("Walking the stack: {count} frames"));
-            }
             is_guessed |= frame.found_by.is_guess();
             let (ip, physical) = (frame.ip, Rc::new(frame));
             let site = if physical.is_interrupted {

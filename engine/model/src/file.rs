@@ -9,7 +9,7 @@ use lru::LruCache;
 use crate::{HostFile, ReadAt, ReadExt, read_pieces};
 
 const PAGE_SIZE: u64 = 16 << 10;
-const PAGE_LIMIT: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+const PAGE_LIMIT: usize = 4096;
 
 /// The 64 MiB of pages that all files of a session share.
 #[derive(Clone)]
@@ -30,12 +30,17 @@ pub struct File {
 
 impl Default for PageCache {
     fn default() -> Self {
-        let by_file_and_index = RefCell::new(LruCache::new(PAGE_LIMIT));
-        PageCache(Rc::new(Pages { by_file_and_index, files_opened: Cell::new(0) }))
+        PageCache::with_pages(PAGE_LIMIT)
     }
 }
 
 impl PageCache {
+    pub fn with_pages(limit: usize) -> Self {
+        let by_file_and_index =
+            RefCell::new(LruCache::new(NonZeroUsize::new(limit).unwrap_or(NonZeroUsize::MIN)));
+        PageCache(Rc::new(Pages { by_file_and_index, files_opened: Cell::new(0) }))
+    }
+
     pub fn add(&self, source: HostFile) -> File {
         let id = self.0.files_opened.replace(self.0.files_opened.get() + 1);
         File { id, source: Rc::new(source), cache: self.clone() }
@@ -99,7 +104,7 @@ mod tests {
     #[test]
     fn forgets_the_oldest_page_when_full() {
         let (file, read) = pattern();
-        let pages = PAGE_LIMIT.get() as u64 + 1;
+        let pages = PAGE_LIMIT as u64 + 1;
         for index in (0..pages).chain([0]) {
             file.u8(index * PAGE_SIZE);
         }

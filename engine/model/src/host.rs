@@ -10,6 +10,9 @@ pub trait Host {
     /// The names in a folder, or none if it cannot be read.
     fn list(&self, folder: &str) -> Vec<String>;
 
+    /// A variable of the environment.
+    fn variable(&self, name: &str) -> Option<String>;
+
     /// Whether the user has asked to stop the running command. Called often, so it must be cheap.
     fn is_cancelled(&self) -> bool;
 
@@ -31,17 +34,28 @@ pub struct Cancelled;
 
 /// Trouble met while reading lazily, queued until the session can show it.
 #[derive(Clone, Default)]
-pub struct Notices(Rc<RefCell<Vec<String>>>);
+pub struct Notices(Rc<RefCell<Vec<Notice>>>);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Notice {
+    Warning(String),
+    /// A step that the user asked to see.
+    Trace(String),
+}
 
 impl Notices {
-    pub fn add(&self, notice: impl Into<String>) {
-        let (notice, mut queue) = (notice.into(), self.0.borrow_mut());
+    pub fn add(&self, warning: impl Into<String>) {
+        let (notice, mut queue) = (Notice::Warning(warning.into()), self.0.borrow_mut());
         if queue.last() != Some(&notice) {
             queue.push(notice);
         }
     }
 
-    pub fn take(&self) -> Vec<String> {
+    pub fn trace(&self, step: String) {
+        self.0.borrow_mut().push(Notice::Trace(step));
+    }
+
+    pub fn take(&self) -> Vec<Notice> {
         self.0.take()
     }
 }

@@ -15,7 +15,7 @@ mod target;
 
 pub use arch::Arch;
 pub use file::{File, PageCache};
-pub use host::{Cancelled, Host, HostFile, Notices};
+pub use host::{Cancelled, Host, HostFile, Notice, Notices};
 pub use identity::{ImageId, PdbId, PdbReference, file_name};
 pub use memory::{Layers, Memory};
 pub use ranges::RangeMap;

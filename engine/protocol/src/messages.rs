@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 pub use wdbg_debugger::{Action, Checkpoint, ExceptionSummary, Line, LineKind, Link, Span, Summary};
+pub use wdbg_symstore::{Settings as SymbolSettings, download::Task};
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, TS)]
 pub enum JsonRpc {
@@ -32,6 +33,7 @@ pub struct OpenParams {
     pub path: String,
     pub symbol_path: String,
     pub image_path: String,
+    pub symbols: SymbolSettings,
     /// Whether output shows source lines.
     pub lines: bool,
     /// The last checkpoint of an engine that died. Its paths replace those above.
@@ -44,6 +46,9 @@ pub struct OpenParams {
 pub struct ExecuteParams {
     /// An empty line repeats the one before.
     pub line: String,
+    /// With `false`, the command uses only the symbols that are already on this machine.
+    #[ts(optional)]
+    pub download: Option<bool>,
 }
 
 #[derive(Debug, Serialize, TS)]

@@ -1,7 +1,8 @@
 use std::{cell::RefCell, io, rc::Rc};
 
 use wdbg_debugger::{Frontend, Options, Outcome, Session};
-use wdbg_model::{Host, HostFile};
+use wdbg_model::{Cancelled, Host, HostFile};
+use wdbg_symstore::{Batch, Fetched, Fetcher};
 
 use crate::messages::*;
 
@@ -15,6 +16,11 @@ pub trait Transport {
     fn list(&self, folder: &str) -> Vec<String>;
 
     fn is_cancelled(&self) -> bool;
+
+    fn variable(&self, name: &str) -> Option<String>;
+
+    /// Has the downloader run a batch, and waits. Its progress does not pass through the engine.
+    fn fetch(&self, batch: Batch) -> Result<Vec<Fetched>, Cancelled>;
 
     fn notify(&self, notification: Notification);
 }
@@ -39,7 +45,7 @@ impl Server {
     pub fn handle(&mut self, request: Request) -> Response {
         let answer = match request.call {
             Call::Open(params) => self.open(params).map(|opened| Answer::Open(Box::new(opened))),
-            Call::Execute(params) => self.execute(&params.line).map(Answer::Execute),
+            Call::Execute(params) => self.execute(params).map(Answer::Execute),
         };
         self.client.flush();
         Response {
@@ -50,13 +56,10 @@ impl Server {
     }
 
     fn open(&mut self, params: OpenParams) -> Result<Opened, Failure> {
-        let OpenParams { path, symbol_path, image_path, lines, restore, set_aside } = params;
-        let restored_paths =
-            restore.clone().map(|checkpoint| (checkpoint.symbol_path, checkpoint.image_path));
-        let (symbol_path, image_path) = restored_paths.unwrap_or((symbol_path, image_path));
-        let mut session =
-            Session::open(self.client.clone(), Options { path, symbol_path, image_path, lines, set_aside })
-                .map_err(|failure| Failure { code: Failure::CANNOT_OPEN, message: failure.to_string() })?;
+        let OpenParams { path, symbol_path, image_path, symbols, lines, restore, set_aside } = params;
+        let options = Options { path, symbol_path, image_path, symbols, lines, set_aside };
+        let mut session = Session::open(self.client.clone(), options)
+            .map_err(|failure| Failure { code: Failure::CANNOT_OPEN, message: failure.to_string() })?;
         if let Some(checkpoint) = &restore {
             session.restore(checkpoint);
         }
@@ -66,15 +69,19 @@ impl Server {
         Ok(Opened { summary: session.summary(), state: state(session, self.stop) })
     }
 
-    fn execute(&mut self, line: &str) -> Result<Executed, Failure> {
+    fn execute(&mut self, ExecuteParams { line, download }: ExecuteParams) -> Result<Executed, Failure> {
         let nothing_open = || Failure { code: Failure::NOTHING_OPEN, message: "Open a dump first.".into() };
         let session = self.session.as_mut().ok_or_else(nothing_open)?;
         self.client.show(Line::new(
             LineKind::Echo,
-            format_args!("{} {}", session.prompt(), session.effective_line(line)),
+            format_args!("{} {}", session.prompt(), session.effective_line(&line)),
         ));
         self.client.flush();
-        let cancelled = session.execute(line) == Outcome::Cancelled;
+        let outcome = match download {
+            Some(false) => session.without_downloads(|session| session.execute(&line)),
+            _ => session.execute(&line),
+        };
+        let cancelled = outcome == Outcome::Cancelled;
         Ok(Executed { state: state(session, self.stop), cancelled })
     }
 }
@@ -106,12 +113,23 @@ impl Host for Client {
         self.transport.list(folder)
     }
 
+    fn variable(&self, name: &str) -> Option<String> {
+        self.transport.variable(name)
+    }
+
     fn is_cancelled(&self) -> bool {
         self.transport.is_cancelled()
     }
 
     fn progress(&self, message: &str) {
         self.send(Event::Progress { message: message.to_owned() });
+    }
+}
+
+impl Fetcher for Client {
+    fn fetch(&self, batch: Batch) -> Result<Vec<Fetched>, Cancelled> {
+        self.flush();
+        self.transport.fetch(batch)
     }
 }
 

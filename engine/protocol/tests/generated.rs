@@ -28,7 +28,7 @@ fn typescript_types_are_current() {
             $(text += &format!("\n{}export {}\n", <$name>::docs().unwrap_or_default(), <$name>::decl(&Config::new()));)*
         };
     }
-    declare!(JsonRpc, Request, Call, OpenParams, ExecuteParams);
+    declare!(JsonRpc, Request, Call, OpenParams, SymbolSettings, ExecuteParams, Task);
     declare!(
         Response,
         Answer,

@@ -4,8 +4,51 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 use wdbg_model::Host;
 
-/// Looks names up as Windows would, in any letter case. Only listed entries are ever returned, so a name from
-/// a dump cannot lead out of its folder.
+/// How the host writes paths.
+#[derive(Clone)]
+pub struct Syntax {
+    is_windows: bool,
+    home: String,
+}
+
+impl Syntax {
+    pub fn of(host: &dyn Host) -> Self {
+        let home =
+            host.variable("HOME").or_else(|| host.variable("USERPROFILE")).unwrap_or_else(|| ".".into());
+        Syntax { is_windows: host.variable("OS").as_deref() == Some("Windows_NT"), home }
+    }
+
+    /// A path as typed, with either slash and perhaps quotes, `~` or a separator at its end.
+    pub fn folder(&self, typed: &str) -> String {
+        let path = typed.trim().trim_matches('"').trim();
+        let path =
+            match path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\'])) {
+                Some(rest) => format!("{}{rest}", self.home),
+                None => path.to_owned(),
+            };
+        let (separator, other) = if self.is_windows { ("\\", '/') } else { ("/", '\\') };
+        let path = path.replace(other, separator);
+        match path.trim_end_matches(separator) {
+            trimmed if trimmed.is_empty() || trimmed.ends_with(':') => path,
+            trimmed => trimmed.to_owned(),
+        }
+    }
+
+    /// Whether it is a Windows path on another system, as in a command copied from a guide.
+    pub fn is_foreign(&self, typed: &str) -> bool {
+        let has_drive = matches!(typed.as_bytes(), [b'a'..=b'z' | b'A'..=b'Z', b':', ..]);
+        !self.is_windows && (has_drive || typed.starts_with(r"\\"))
+    }
+
+    /// Whether a path lies below a folder, without a detour.
+    pub fn is_within(&self, path: &str, folder: &str) -> bool {
+        let fold = |path: &str| if self.is_windows { path.to_lowercase() } else { path.to_owned() };
+        let has_detour = path.split(['/', '\\']).any(|part| part.starts_with(".."));
+        !has_detour && fold(path).starts_with(&fold(&join(folder, "")))
+    }
+}
+
+/// Looks names up as Windows would, in any letter case.
 pub struct Folders {
     host: Rc<dyn Host>,
     /// By folder, its entries by lower-case name.
@@ -17,11 +60,20 @@ impl Folders {
         Folders { host, listings: RefCell::default() }
     }
 
-    /// The existing paths that are `parts` below `folder`.
-    pub fn find(&self, folder: &str, parts: &[&str]) -> Vec<String> {
+    /// The existing paths that are `parts` below `folder`. The exact spelling needs no listing, which on a large
+    /// share is slow.
+    pub fn find(&self, folder: &str, parts: &[String]) -> Vec<String> {
+        let exact = join_all(folder, parts);
+        if self.host.open(&exact).is_ok() {
+            return vec![exact];
+        }
         let step =
-            |found: Vec<String>, name: &&str| found.iter().flat_map(|it| self.children(it, name)).collect();
+            |found: Vec<String>, name: &String| found.iter().flat_map(|it| self.children(it, name)).collect();
         parts.iter().fold(vec![folder.to_owned()], step)
+    }
+
+    pub fn forget(&self) {
+        self.listings.take();
     }
 
     fn children(&self, folder: &str, name: &str) -> Vec<String> {
@@ -37,17 +89,31 @@ impl Folders {
     }
 }
 
-/// The folders of a search path.
-pub fn split(path: &str) -> impl Iterator<Item = &str> {
-    path.split(';').map(|folder| folder.trim().trim_matches('"')).filter(|folder| !folder.is_empty())
-}
-
 /// The folder that holds a file.
 pub fn parent(path: &str) -> &str {
     path.rfind(['/', '\\']).map_or(".", |separator| &path[..=separator])
 }
 
-fn join(folder: &str, name: &str) -> String {
+pub fn join(folder: &str, name: &str) -> String {
     let separator = if folder.contains('\\') && !folder.contains('/') { '\\' } else { '/' };
     format!("{}{separator}{name}", folder.trim_end_matches(separator))
+}
+
+pub fn join_all(folder: &str, parts: &[String]) -> String {
+    parts.iter().fold(folder.to_owned(), |path, part| join(&path, part))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_paths_are_read_as_typed() {
+        let windows = Syntax { is_windows: true, home: r"C:\Users\Zoë".into() };
+        let typed = [r#" "C:/My Symbols/" "#, r"\\builds\drop\", r"D:\", "~/symbols"];
+        let expected = [r"C:\My Symbols", r"\\builds\drop", r"D:\", r"C:\Users\Zoë\symbols"];
+        assert_eq!(typed.map(|it| windows.folder(it)), expected);
+        let paths = [r"\\BUILDS\drop\a.pdb", r"\\builds\dropped\a.pdb", r"\\builds\drop\..\b\a.pdb"];
+        assert_eq!(paths.map(|it| windows.is_within(it, r"\\builds\drop")), [true, false, false]);
+    }
 }

@@ -11,12 +11,12 @@ pub struct Cli {
     #[arg(short = 'z', value_name = "DUMP")]
     pub dump: String,
 
-    /// Folders with PDBs, separated by ';'. The dump's own folder is always searched
-    #[arg(short = 'y', value_name = "SYMBOLS", env = "_NT_SYMBOL_PATH", hide_env_values = true)]
+    /// The symbol path, in WinDbg's syntax [default: _NT_SYMBOL_PATH, or else Microsoft's server]
+    #[arg(short = 'y', value_name = "SYMBOLS")]
     pub symbol_path: Option<String>,
 
-    /// Folders with executables and DLLs, separated by ';'
-    #[arg(short = 'i', value_name = "IMAGES", env = "_NT_EXECUTABLE_IMAGE_PATH", hide_env_values = true)]
+    /// The image path [default: _NT_EXECUTABLE_IMAGE_PATH]
+    #[arg(short = 'i', value_name = "IMAGES")]
     pub image_path: Option<String>,
 
     /// Accepted for cdb's sake; no command reads source files

@@ -32,6 +32,7 @@ pub fn run(cli: Cli) -> Result<()> {
         path: cli.dump.clone(),
         symbol_path: cli.symbol_path.unwrap_or_default(),
         image_path: cli.image_path.unwrap_or_default(),
+        symbols: wdbg_symstore::Settings { offline: cli.offline, ..Default::default() },
         lines: cli.lines,
         set_aside: Vec::new(),
     };

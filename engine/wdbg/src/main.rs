@@ -2,6 +2,7 @@
 
 mod cli;
 mod console;
+mod downloads;
 mod files;
 mod terminal;
 

@@ -8,9 +8,10 @@ use std::{
 };
 
 use wdbg_debugger::{Action, Frontend, Line};
-use wdbg_model::{Host, HostFile};
+use wdbg_model::{Cancelled, Host, HostFile};
+use wdbg_symstore::{Batch, Fetched, Fetcher};
 
-use crate::files;
+use crate::{downloads::Downloads, files};
 
 /// Set by Ctrl+C.
 pub static INTERRUPTED: AtomicBool = AtomicBool::new(false);
@@ -22,6 +23,7 @@ pub struct Terminal {
     failure: RefCell<Option<io::Error>>,
     is_interactive: bool,
     shows_progress: Cell<bool>,
+    downloads: RefCell<Option<Downloads>>,
 }
 
 impl Terminal {
@@ -32,6 +34,7 @@ impl Terminal {
             failure: RefCell::default(),
             is_interactive: io::stdout().is_terminal(),
             shows_progress: Cell::new(false),
+            downloads: RefCell::default(),
         }
     }
 
@@ -87,6 +90,10 @@ impl Host for Terminal {
         files::list(folder)
     }
 
+    fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok()
+    }
+
     fn is_cancelled(&self) -> bool {
         INTERRUPTED.load(Ordering::Relaxed) || self.failure.borrow().is_some()
     }
@@ -95,6 +102,14 @@ impl Host for Terminal {
         self.erase_progress();
         self.decorate(&message.replace(char::is_control, "."));
         self.shows_progress.set(true);
+    }
+}
+
+impl Fetcher for Terminal {
+    fn fetch(&self, batch: Batch) -> Result<Vec<Fetched>, Cancelled> {
+        // What came before should not wait behind a download.
+        self.note(self.flush());
+        self.downloads.borrow_mut().get_or_insert_with(Downloads::new).fetch(batch, self)
     }
 }
 

@@ -11,6 +11,8 @@ mod module_list;
 mod process;
 mod registers;
 mod stack;
+mod symbol_path;
+mod symbol_report;
 mod system;
 mod table;
 mod threads;

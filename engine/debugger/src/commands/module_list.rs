@@ -62,7 +62,14 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
             }
         }
     }
-    run(move |session, out| listing.show(session, out))
+    run(move |session, out| session.without_downloads(|session| listing.show(session, out)))
+}
+
+/// The usual rows, for some modules by their indices.
+pub fn show_plain(session: &Session, out: &mut Output, indices: &[usize]) -> Result {
+    indices
+        .iter()
+        .try_for_each(|&it| Listing::default().show_loaded(session.arch(), out, &session.modules.loaded[it]))
 }
 
 impl Listing {
@@ -80,7 +87,7 @@ impl Listing {
         };
         let mut modules: Vec<_> =
             session.modules.loaded.iter().filter(|it| is_selected(&it.name, &it.info)).collect();
-        modules.retain(|it| !(self.has('l') || self.has('e')) || it.symbols_if_sought().is_some());
+        modules.retain(|it| !(self.has('l') || self.has('e')) || it.state_if_sought().is_some());
         modules.retain(|it| {
             !self.has('e') || flag(it) != ' ' || detail(it).is_none_or(|it| it == Detail::Exports)
         });
@@ -115,11 +122,11 @@ impl Listing {
             return out.end();
         }
         out.text(" ".repeat(1 + 8usize.saturating_sub(module.name.chars().count())));
-        let symbols = module.symbols_if_sought();
+        let symbols = module.state_if_sought().map(|state| state.file.as_ref());
         match self.options.chars().rfind(|&letter| "fnp".contains(letter)) {
             Some('f') => out.text(format_args!("{path:<12}")),
             Some('n') => out.text(format_args!("{:<12}", module.file_name())),
-            Some(_) => out.text(format_args!("{:<12}", module.image_path().unwrap_or("<none>"))),
+            Some(_) => out.text(format_args!("{:<12}", module.image_path().as_deref().unwrap_or("<none>"))),
             None if self.has('t') => out,
             None => {
                 let state = match (symbols, detail(module)) {
@@ -128,6 +135,7 @@ impl Listing {
                     (_, Some(Detail::Exports)) => "(export symbols)",
                     (_, Some(Detail::Public)) => "(pdb symbols)",
                     (_, Some(Detail::Private)) => "(private pdb symbols)",
+                    (_, Some(Detail::Breakpad)) => "(breakpad symbols)",
                 };
                 let file =
                     symbols.flatten().map(|it| if self.has('i') { module.file_name() } else { &it.path });
@@ -161,12 +169,13 @@ fn bounds(arch: Arch, module: &Module) -> String {
 }
 
 fn detail(module: &LoadedModule) -> Option<Detail> {
-    Some(module.symbols_if_sought()??.symbols.detail())
+    module.state_if_sought()?.detail()
 }
 
-/// `T` if there was no image to check the timestamp against, and `C` if it has no checksum.
+/// `M` for symbols of another build, `T` if there was no image to check the timestamp against, and `C` if it has no checksum.
 fn flag(module: &LoadedModule) -> char {
-    match module.symbols_if_sought() {
+    match module.state_if_sought() {
+        Some(state) if state.file.as_ref().is_some_and(|file| file.is_mismatched) => 'M',
         Some(_) if module.headers().is_none() => 'T',
         Some(_) if module.info.checksum == 0 => 'C',
         _ => ' ',
@@ -176,7 +185,7 @@ fn flag(module: &LoadedModule) -> char {
 fn show_details(out: &mut Output, module: &LoadedModule) -> Result {
     let Module { path, image, checksum, version, .. } = &module.info;
     let resource = module.version_resource();
-    if module.symbols_if_sought().is_some() {
+    if module.state_if_sought().is_some() {
         out.line(format_args!("    Loaded symbol image file: {}", module.file_name()))?;
     }
     if let Some(mapped) = module.image_path() {

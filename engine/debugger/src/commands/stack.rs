@@ -135,7 +135,7 @@ fn guess_warning(session: &Session, frame: &StackFrame, method: Method) -> Strin
     let detail = match module.filter(|module| module.headers().is_none()) {
         _ if method != Method::Scan => String::new(),
         Some(module) => {
-            format!(" They are guessed by scanning, since the image {} is missing.", module.file_name())
+            format!(" Image missing for {}, so the stack is scanned.", module.file_name())
         }
         None => " They are guessed by scanning the stack.".into(),
     };

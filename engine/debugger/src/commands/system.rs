@@ -2,6 +2,8 @@
 
 use wdbg_model::{Arch, SystemInfo};
 
+use wdbg_symstore::{Disclosure, Store};
+
 use super::{Run, context, run};
 use crate::{LineKind, Session, args::Args, error::Result, output::Output, summary::family_name, time};
 
@@ -32,9 +34,12 @@ pub fn banner(session: &Session, out: &mut Output) -> Result {
         out.aside(LineKind::Notice, format_args!("*** WARNING: {problem}"));
     }
     out.end()?;
-    let paths = &session.modules.store().paths;
-    out.line(format_args!("Symbol search path is: {}", paths.symbols))?;
-    out.line(format_args!("Executable search path is: {}", paths.images))?;
+    let store = session.modules.store();
+    out.line(format_args!("Symbol search path is: {}", Store::show(&store.symbol_path, Disclosure::Host)))?;
+    out.line(format_args!(
+        "Executable search path is: {}",
+        Store::show(&store.image_path, Disclosure::Host)
+    ))?;
     if let Ok(system) = session.target.system().map(|system| system.system()) {
         show_version(session, out, &system)?;
         show_uptimes(session, out, &system)?;

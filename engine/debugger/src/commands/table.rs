@@ -5,7 +5,7 @@ use wdbg_model::Service::{self, *};
 use self::Effect::*;
 use super::{
     Run, analyze, code, context, evaluate, frames, help, memory, module_list, process, registers, stack,
-    system, threads, window,
+    symbol_path, symbol_report, system, threads, window,
 };
 use crate::{args::Args, error::Result};
 
@@ -42,13 +42,14 @@ pub enum Group {
     Memory,
     Code,
     Target,
+    Symbols,
     Session,
 }
 
 impl Group {
-    pub const ALL: [Group; 8] = {
+    pub const ALL: [Group; 9] = {
         use Group::*;
-        [Crash, Stack, Threads, Registers, Memory, Code, Target, Session]
+        [Crash, Stack, Threads, Registers, Memory, Code, Target, Symbols, Session]
     };
 }
 
@@ -140,13 +141,13 @@ pub static COMMANDS: &[Command] = &[
 
     row(Group::Memory, &["db", "dw", "dW", "dd", "dc", "dq", "dp"], "d{b|w|W|d|c|q|p} [/c Width] [Range]",
         "Shows memory as bytes, words, dwords, qwords or pointers; b, W and c add its characters.", memory::numbers)
-        .needs(&[Memory]).effects(&[ChangesState, RevealsMemory]),
+        .needs(&[Memory]).effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
     row(Group::Memory, &["dps", "dds", "dqs"], "d{p|d|q}s [Range]",
         "Shows pointers, dwords or qwords with the symbols that they point to.", memory::pointers)
         .needs(&[Memory]).effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
     row(Group::Memory, &["da", "du"], "d{a|u} [/c Width] [Range]",
         "Shows an ASCII or a UTF-16 string.", memory::string)
-        .needs(&[Memory]).effects(&[ChangesState, RevealsMemory]),
+        .needs(&[Memory]).effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
     row(Group::Memory, &["!vprot"], "!vprot Address",
         "Shows the state and protection of the region at an address.", process::protection)
         .needs(&[MemoryMap]),
@@ -179,6 +180,31 @@ pub static COMMANDS: &[Command] = &[
     row(Group::Target, &["!handle"], "!handle [Handle [Flags [Type]]]",
         "Lists handles. Flags: 1 type, 2 access and counts, 4 name.", process::handles)
         .needs(&[Handles]).effects(&[RevealsPaths]),
+
+    row(Group::Symbols, &[".sympath"], ".sympath[+] [Path]",
+        "Shows, sets or with + extends the symbol path.", symbol_path::search_path)
+        .effects(&[ChangesState, RevealsPaths]),
+    row(Group::Symbols, &[".symfix"], ".symfix[+] [Cache]",
+        "Sets the symbol path to Microsoft's server, or with + adds it.", symbol_path::fix)
+        .effects(&[ChangesState]),
+    row(Group::Symbols, &[".exepath"], ".exepath[+] [Path]",
+        "Shows, sets or with + extends the image path.", symbol_path::search_path)
+        .effects(&[ChangesState, RevealsPaths]),
+    row(Group::Symbols, &[".reload"], ".reload [/f] [/i] [/l] [/o] [/u] [/v] [/w] [Module]",
+        "Seeks symbols afresh: /i takes another build's, /l only lists, /o replaces the cache's, /u unloads, /v traces.", symbol_path::reload)
+        .needs(&[Modules]).effects(&[ChangesState, RevealsPaths, LoadsSymbols]),
+    row(Group::Symbols, &["ld"], "ld Module | ld /f File",
+        "Loads the symbols of the modules that match.", symbol_path::load)
+        .needs(&[Modules]).effects(&[ChangesState, LoadsSymbols]),
+    row(Group::Symbols, &["!sym"], "!sym [noisy | quiet | report]",
+        "Traces each search for a file, or stops; report tells of all searches so far.", symbol_report::sym)
+        .effects(&[ChangesState, RevealsPaths]),
+    row(Group::Symbols, &["!lmi"], "!lmi Module",
+        "Shows a module's identity, where its files were sought, and why any was refused.", symbol_report::module_info)
+        .needs(&[Modules]).effects(&[RevealsPaths, LoadsSymbols]),
+    row(Group::Symbols, &["!chksym"], "!chksym Module [Pdb]",
+        "Tells whether the loaded PDB, or the one named, matches a module.", symbol_report::check)
+        .needs(&[Modules]).effects(&[RevealsPaths, LoadsSymbols]),
 
     row(Group::Session, &[".help", ".hh"], ".help [Group | Command]",
         "Lists the commands, or describes a group or one of them.", help::parse),

@@ -1,76 +1,95 @@
 //! The image files of all modules, as an address space that fills in what a dump lacks.
 
 use std::{
-    cell::OnceCell,
+    cell::RefCell,
     collections::BTreeSet,
     ops::Bound::{Excluded, Unbounded},
     rc::Rc,
 };
 
 use wdbg_formats::pe::MappedImage;
-use wdbg_model::{Host, Memory, Module, Notices, RangeMap, ReadAt, at_most, file_name};
-use wdbg_symstore::{Found, Search, Store};
+use wdbg_model::{Memory, Module, RangeMap, ReadAt, at_most, file_name};
+use wdbg_symstore::{Mode, Search, Wanted};
+
+use super::finder::Finder;
 
 pub struct Images {
-    pub store: Store,
-    pub notices: Notices,
-    host: Rc<dyn Host>,
+    pub finder: Finder,
     modules: Rc<[Module]>,
     by_address: RangeMap<usize>,
-    files: Vec<OnceCell<Option<Found<MappedImage>>>>,
+    /// Empty until sought.
+    files: Vec<RefCell<Option<Rc<ImageFile>>>>,
+}
+
+pub struct ImageFile {
+    /// `None` if the module's name is not fit to search for.
+    pub search: Option<Search>,
+    image: Option<MappedImage>,
 }
 
 impl Images {
-    pub fn new(modules: Rc<[Module]>, store: Store, host: Rc<dyn Host>, notices: Notices) -> Self {
+    pub fn new(modules: Rc<[Module]>, finder: Finder) -> Self {
         // A module ends where the next begins, so that one with a false size cannot swallow the rest.
         let bases = BTreeSet::from_iter(modules.iter().filter(|it| it.image.size != 0).map(|it| it.base));
         let next_base = |base| bases.range((Excluded(base), Unbounded)).next().copied().unwrap_or(u64::MAX);
         let by_address =
             modules.iter().map(|it| it.base..it.range().end.min(next_base(it.base))).zip(0..).collect();
-        let files = modules.iter().map(|_| OnceCell::new()).collect();
-        Images { store, notices, host, modules, by_address, files }
+        let files = modules.iter().map(|_| RefCell::default()).collect();
+        Images { finder, modules, by_address, files }
     }
 
     pub fn module_at(&self, address: u64) -> Option<usize> {
         self.by_address.get(address).map(|(_, index)| *index)
     }
 
-    pub fn file(&self, index: usize) -> Option<&Found<MappedImage>> {
-        let module = &self.modules[index];
-        let search = || {
-            self.host.progress(&format!("Looking for {}", file_name(&module.path)));
-            self.accept(module, self.store.find_image(module))
-        };
-        self.files[index].get_or_init(search).as_ref()
+    pub fn file_if_sought(&self, index: usize) -> Option<Rc<ImageFile>> {
+        self.files[index].borrow().clone()
     }
 
-    pub fn file_if_loaded(&self, index: usize) -> Option<&Found<MappedImage>> {
-        self.files[index].get()?.as_ref()
+    pub fn forget(&self, index: usize) {
+        self.files[index].take();
     }
 
-    /// What a search found. If that is nothing, tells why each file of the right name was refused.
-    pub fn accept<T>(&self, module: &Module, search: Search<T>) -> Option<Found<T>> {
-        for refusal in search.refused.iter().filter(|_| search.found.is_none()) {
-            let name = file_name(&module.path);
-            self.notices.add(format!("{} is not used for {name}: {}.", refusal.path, refusal.reason));
+    /// Seeks the images of those modules that have not had theirs sought.
+    pub fn load(&self, indices: impl IntoIterator<Item = usize>, mode: Mode) {
+        let indices: Vec<_> =
+            indices.into_iter().filter(|&index| self.files[index].borrow().is_none()).collect();
+        let searches =
+            self.finder.find(indices.iter().map(|&index| Wanted::image(&self.modules[index])), mode);
+        for (index, search) in indices.into_iter().zip(searches) {
+            let module = &self.modules[index];
+            self.finder.explain(module, search.as_slice());
+            let found = search.as_ref().and_then(|search| search.found.as_ref());
+            let image = found.and_then(|found| MappedImage::new(found.file.clone(), module.base));
+            self.files[index].replace(Some(Rc::new(ImageFile { search, image })));
         }
-        search.found
+    }
+
+    fn with_image<T>(&self, index: usize, read: impl FnOnce(&MappedImage) -> T) -> Option<T> {
+        let file = self.file_if_sought(index).or_else(|| {
+            self.load([index], Mode::default());
+            self.file_if_sought(index)
+        });
+        file?.image.as_ref().map(read)
     }
 }
 
 impl ReadAt for Images {
     fn read_at(&self, address: u64, into: &mut [u8]) -> usize {
         let Some((range, index)) = self.by_address.get(address) else { return 0 };
-        let Some(Found { file: image, .. }) = self.file(*index) else { return 0 };
         let module = &self.modules[*index];
         let rva = address - module.base;
-        if image.headers.section_at(rva).is_some_and(|section| section.is_writable && !section.is_code) {
-            self.notices.add(format!(
-                "The dump lacks the variables of {}. These are their initial values, from the image file.",
-                file_name(&module.path)
-            ));
-        }
-        image.read_at(rva, at_most(into, range.end - address))
+        let read = |image: &MappedImage| {
+            let count = image.read_at(rva, at_most(into, range.end - address));
+            if count > 0 && image.headers.section_at(rva).is_some_and(|it| it.is_writable && !it.is_code) {
+                self.finder.notices.add(format!(
+                    "The dump lacks the variables of {}. These are their initial values, from the image file.",
+                    file_name(&module.path)
+                ));
+            }
+            count
+        };
+        self.with_image(*index, read).unwrap_or(0)
     }
 }
 
@@ -80,7 +99,7 @@ impl Memory for Images {
             return self.by_address.next_covered(address);
         };
         let base = self.modules[*index].base;
-        let in_file = self.file(*index).and_then(|found| found.file.next_readable(address - base));
+        let in_file = self.with_image(*index, |image| image.next_readable(address - base)).flatten();
         Some(in_file.map_or(range.end, |rva| base.saturating_add(rva).min(range.end)))
     }
 }

@@ -143,7 +143,7 @@ impl ModuleSet {
             let (address, chosen) = (self.shared.arch.format(address), file_name(chosen));
             let notice =
                 format!("{address} is shown in the unloaded {chosen}, but may also have been {others}.");
-            self.shared.images.notices.add(notice);
+            self.finder().notices.add(notice);
         }
     }
 }

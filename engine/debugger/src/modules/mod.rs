@@ -1,20 +1,26 @@
 //! The target's modules, each with the image and symbols found for it. Files are sought on first use.
 
+mod finder;
 mod images;
 mod location;
 mod module;
+mod symbol_file;
 
-use std::{collections::HashSet, rc::Rc};
+use std::{
+    cell::{Cell, Ref, RefCell, RefMut},
+    collections::HashSet,
+    rc::Rc,
+};
 
 pub use location::Location;
 pub use module::LoadedModule;
 use wdbg_cpu::Program;
 use wdbg_formats::pe::Headers;
-use wdbg_model::{Arch, Host, Layers, Memory, Module, Notices, RangeMap, ReadAt, Target, file_name};
+use wdbg_model::{Arch, Host, Layers, Memory, Module, Notices, RangeMap, ReadAt, ReadExt, Target, file_name};
 use wdbg_symbols::Symbols;
-use wdbg_symstore::Store;
+use wdbg_symstore::{Mode, Store};
 
-use self::images::Images;
+use self::{finder::Finder, images::Images};
 
 pub struct ModuleSet {
     /// In the target's order.
@@ -29,6 +35,7 @@ struct Shared {
     arch: Arch,
     host: Rc<dyn Host>,
     images: Rc<Images>,
+    captured: Option<Rc<dyn Memory>>,
     /// The captured memory over the images.
     memory: Rc<dyn Memory>,
 }
@@ -37,13 +44,15 @@ impl ModuleSet {
     /// Also puts the images under the target's memory.
     pub fn new(target: &mut Target, store: Store, host: Rc<dyn Host>, notices: Notices) -> Self {
         let (modules, unloaded) = target.modules().map(|it| (it.loaded(), it.unloaded())).unwrap_or_default();
-        let images = Rc::new(Images::new(modules.clone(), store, host.clone(), notices));
-        let memory: Rc<dyn Memory> = match target.memory.take() {
+        let finder = Finder { store: RefCell::new(store), notices, is_noisy: Cell::new(false) };
+        let images = Rc::new(Images::new(modules.clone(), finder));
+        let captured = target.memory.take();
+        let memory: Rc<dyn Memory> = match captured.clone() {
             Some(upper) => Rc::new(Layers { upper, lower: images.clone() }),
             None => images.clone(),
         };
         target.memory = Some(memory.clone());
-        let shared = Rc::new(Shared { arch: target.arch, host, images, memory });
+        let shared = Rc::new(Shared { arch: target.arch, host, images, captured, memory });
 
         let mut taken = HashSet::new();
         let loaded = modules.iter().enumerate().map(|(index, module)| {
@@ -57,8 +66,40 @@ impl ModuleSet {
         ModuleSet { loaded, unloaded, unloaded_by_address, shared }
     }
 
-    pub fn store(&self) -> &Store {
-        &self.shared.images.store
+    pub fn finder(&self) -> &Finder {
+        &self.shared.images.finder
+    }
+
+    pub fn store(&self) -> Ref<'_, Store> {
+        self.finder().store.borrow()
+    }
+
+    pub fn store_mut(&self) -> RefMut<'_, Store> {
+        self.finder().store.borrow_mut()
+    }
+
+    /// Seeks the symbols and images of some modules, by their indices, a few at a time and in that order.
+    pub fn load(&self, indices: &[usize], mode: Mode) {
+        // An image that the dump holds need not be sought.
+        let is_captured =
+            |base| self.shared.captured.as_ref().is_some_and(|memory| memory.u8(base).is_some());
+        self.shared
+            .images
+            .load(indices.iter().copied().filter(|&it| !is_captured(self.loaded[it].info.base)), mode);
+        symbol_file::load(&Vec::from_iter(indices.iter().map(|&index| &self.loaded[index])), mode);
+    }
+
+    /// Seeks the symbols of the modules at these addresses together, so that their downloads overlap.
+    pub fn load_symbols_at(&self, addresses: impl Iterator<Item = u64>) {
+        let mut seen = HashSet::new();
+        let modules =
+            addresses.filter_map(|address| self.at(address)).filter(|module| seen.insert(module.index));
+        symbol_file::load(&Vec::from_iter(modules), Mode::default());
+    }
+
+    /// Gives another chance to the modules whose searches were cancelled, held back or cut short.
+    pub fn forget_unfinished(&mut self) {
+        self.loaded.iter_mut().for_each(LoadedModule::forget_if_unfinished);
     }
 
     pub fn program(&self) -> Option<&LoadedModule> {
@@ -87,7 +128,7 @@ impl ModuleSet {
             },
         };
         let likely = context.and_then(|address| self.at(address)).into_iter().chain(self.program());
-        let others = self.loaded.iter().filter(|module| module.symbols_if_sought().is_some());
+        let others = self.loaded.iter().filter(|module| module.state_if_sought().is_some());
         likely
             .chain(others)
             .map(|module| module.find(symbol))
@@ -115,6 +156,10 @@ impl Program for ModuleSet {
 
     fn symbols(&self, address: u64) -> Option<Rc<dyn Symbols>> {
         Some(self.at(address)?.symbols()?.symbols.clone())
+    }
+
+    fn unwind_rules(&self, address: u64) -> Option<Rc<dyn Symbols>> {
+        self.at(address)?.unwind_rules()
     }
 
     fn is_cancelled(&self) -> bool {

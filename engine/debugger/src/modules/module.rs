@@ -1,24 +1,28 @@
-use std::{cell::OnceCell, rc::Rc};
+use std::{
+    cell::{OnceCell, RefCell},
+    rc::Rc,
+};
 
 use wdbg_formats::pe::{Headers, VersionResource};
 use wdbg_model::{Memory, Module, PdbReference, Window, file_name};
-use wdbg_symbols::{Exports, Symbols};
+use wdbg_symbols::Symbols;
+use wdbg_symstore::Mode;
 
-use super::Shared;
+use super::{
+    Shared,
+    images::ImageFile,
+    symbol_file::{self, SymbolFile, SymbolState},
+};
 
 pub struct LoadedModule {
     /// What commands call it.
     pub name: Rc<str>,
     pub info: Module,
-    index: usize,
-    shared: Rc<Shared>,
-    headers: OnceCell<Option<Rc<Headers>>>,
-    symbols: OnceCell<Option<SymbolFile>>,
-}
-
-pub struct SymbolFile {
-    pub path: String,
-    pub symbols: Rc<dyn Symbols>,
+    pub(super) index: usize,
+    pub(super) shared: Rc<Shared>,
+    /// Empty while its symbols are deferred.
+    pub(super) state: OnceCell<SymbolState>,
+    headers: RefCell<Option<Option<Rc<Headers>>>>,
 }
 
 impl LoadedModule {
@@ -28,8 +32,8 @@ impl LoadedModule {
             info,
             index,
             shared,
-            headers: OnceCell::new(),
-            symbols: OnceCell::new(),
+            headers: RefCell::default(),
+            state: OnceCell::new(),
         }
     }
 
@@ -47,7 +51,7 @@ impl LoadedModule {
 
     /// From the dump if it has them, or else from the image file.
     pub fn headers(&self) -> Option<Rc<Headers>> {
-        self.headers.get_or_init(|| Headers::read(&self.image()).map(Rc::new)).clone()
+        self.headers.borrow_mut().get_or_insert_with(|| Headers::read(&self.image()).map(Rc::new)).clone()
     }
 
     pub fn entry_point(&self) -> Option<u64> {
@@ -58,18 +62,42 @@ impl LoadedModule {
         self.headers()?.version(&self.image())
     }
 
+    pub fn image_if_sought(&self) -> Option<Rc<ImageFile>> {
+        self.shared.images.file_if_sought(self.index)
+    }
+
     /// The image file, if one has been needed and found.
-    pub fn image_path(&self) -> Option<&str> {
-        self.shared.images.file_if_loaded(self.index).map(|found| found.path.as_str())
+    pub fn image_path(&self) -> Option<String> {
+        Some(self.image_if_sought()?.search.as_ref()?.found.as_ref()?.path.clone())
+    }
+
+    /// The dump's record of the PDB, or else the image's.
+    pub fn pdb_reference(&self) -> Option<PdbReference> {
+        self.info.pdb.clone().or_else(|| self.headers()?.pdb(&self.image()))
     }
 
     pub fn symbols(&self) -> Option<&SymbolFile> {
-        self.symbols.get_or_init(|| self.load_pdb().or_else(|| self.load_exports())).as_ref()
+        if self.state.get().is_none() {
+            symbol_file::load(&[self], Mode::default());
+        }
+        let file = self.state.get()?.file.as_ref()?;
+        if file.is_mismatched {
+            let notice =
+                format!("The symbols of {} are from another build, and may be wrong.", self.file_name());
+            self.shared.images.finder.notices.add(notice);
+        }
+        Some(file)
     }
 
     /// `None` while its symbols are deferred.
-    pub fn symbols_if_sought(&self) -> Option<Option<&SymbolFile>> {
-        self.symbols.get().map(Option::as_ref)
+    pub fn state_if_sought(&self) -> Option<&SymbolState> {
+        self.state.get()
+    }
+
+    /// Symbols that may have unwind rules, for when there is no image.
+    pub fn unwind_rules(&self) -> Option<Rc<dyn Symbols>> {
+        let own = self.symbols()?.symbols.clone();
+        Some(symbol_file::extra_rules(self).unwrap_or(own))
     }
 
     /// The distinct addresses of the symbols with this name.
@@ -83,30 +111,32 @@ impl LoadedModule {
         found.iter().map(|symbol| self.address(symbol.start)).collect()
     }
 
-    fn image(&self) -> Window<Rc<dyn Memory>> {
+    /// Defers its image and symbols again.
+    pub fn forget(&mut self) {
+        self.state.take();
+        self.headers.take();
+        self.shared.images.forget(self.index);
+    }
+
+    /// Forgets what a search would now do better, because the last was cancelled, held back or cut short.
+    pub(super) fn forget_if_unfinished(&mut self) {
+        let image = self.image_if_sought();
+        let lacks_image =
+            image.as_ref().and_then(|it| it.search.as_ref()).is_some_and(|it| it.is_worth_repeating());
+        if lacks_image {
+            self.headers.take();
+            self.shared.images.forget(self.index);
+        }
+        if self
+            .state
+            .get()
+            .is_some_and(|state| state.is_unfinished() || lacks_image && !state.has_debug_file())
+        {
+            self.state.take();
+        }
+    }
+
+    pub(super) fn image(&self) -> Window<Rc<dyn Memory>> {
         Window::new(self.shared.memory.clone(), self.info.base, self.info.image.size.into())
-    }
-
-    fn pdb_reference(&self) -> Option<PdbReference> {
-        self.info.pdb.clone().or_else(|| self.headers()?.pdb(&self.image()))
-    }
-
-    fn load_pdb(&self) -> Option<SymbolFile> {
-        let images = &self.shared.images;
-        let wanted = self.pdb_reference()?;
-        self.shared.host.progress(&format!("Loading symbols for {}", self.file_name()));
-        let mut found = images.accept(&self.info, images.store.find_pdb(&self.info, &wanted))?;
-        found.file.default_sections(|| self.headers().map(|it| it.sections.clone()).unwrap_or_default());
-        Some(SymbolFile { path: found.path, symbols: Rc::new(found.file) })
-    }
-
-    fn load_exports(&self) -> Option<SymbolFile> {
-        let exports = Exports::read(&*self.headers()?, &self.image())?;
-        let name = self.file_name();
-        self.shared
-            .images
-            .notices
-            .add(format!("No PDB for {name}: names are its nearest exports, and may be wrong."));
-        Some(SymbolFile { path: self.image_path().unwrap_or(name).to_owned(), symbols: Rc::new(exports) })
     }
 }

@@ -42,6 +42,10 @@ impl MappedImage {
         Some(MappedImage { headers, layout, slide, relocations: OnceCell::new() })
     }
 
+    pub fn at_preferred_base(file: File) -> Option<Self> {
+        MappedImage::new(file, 0).map(|image| MappedImage { slide: 0, ..image })
+    }
+
     /// The lowest RVA from `rva` on that the file supplies.
     pub fn next_readable(&self, rva: u64) -> Option<u64> {
         let imports = self.import_slots();

@@ -23,6 +23,8 @@ const DEBUG_ENTRY_LIMIT: usize = 64;
 
 pub struct Headers {
     pub id: ImageId,
+    pub machine: u16,
+    pub characteristics: u16,
     pub preferred_base: u64,
     pub entry_point: u32,
     pub sections: Vec<Section>,
@@ -57,12 +59,24 @@ impl Headers {
                 timestamp: nt.file_header().time_date_stamp.get(LE),
                 size: optional.size_of_image(),
             },
+            machine: nt.file_header().machine.get(LE).0,
+            characteristics: nt.file_header().characteristics.get(LE).0,
             preferred_base: optional.image_base(),
             entry_point: optional.address_of_entry_point(),
             sections: nt.sections(bytes, offset).ok()?.iter().map(Section::new).collect(),
             size: optional.size_of_headers(),
             directories: directories.iter().map(directory).collect(),
         })
+    }
+
+    /// The least size of a file that has all the sections.
+    pub fn file_size(&self) -> u64 {
+        self.sections
+            .iter()
+            .filter(|it| !it.file_range.is_empty())
+            .map(|it| it.file_range.end)
+            .max()
+            .unwrap_or(0)
     }
 
     pub fn section_at(&self, rva: u64) -> Option<&Section> {

@@ -1,0 +1,113 @@
+//! Chooses a module's symbols: its PDB, or else a Breakpad file, or else its image's exports.
+
+use std::{cell::OnceCell, rc::Rc};
+
+use wdbg_model::Cancelled;
+use wdbg_symbols::{Breakpad, Detail, Exports, Pdb, Symbols};
+use wdbg_symstore::{Kind, Mode, Search, Wanted};
+
+use super::LoadedModule;
+
+/// What came of seeking a module's symbols.
+pub struct SymbolState {
+    pub file: Option<SymbolFile>,
+    /// For the PDB, and then for a Breakpad file.
+    pub searches: Vec<Search>,
+    was_cancelled: bool,
+    extra_rules: OnceCell<(Option<Search>, Option<Rc<dyn Symbols>>)>,
+}
+
+pub struct SymbolFile {
+    pub path: String,
+    pub symbols: Rc<dyn Symbols>,
+    /// Only `.reload /i` takes such a file.
+    pub is_mismatched: bool,
+}
+
+impl SymbolState {
+    pub fn detail(&self) -> Option<Detail> {
+        self.file.as_ref().map(|file| file.symbols.detail())
+    }
+
+    pub fn has_debug_file(&self) -> bool {
+        self.detail().is_some_and(|detail| detail != Detail::Exports)
+    }
+
+    pub fn all_searches(&self) -> impl Iterator<Item = &Search> {
+        self.searches.iter().chain(self.extra_rules.get().and_then(|(search, _)| search.as_ref()))
+    }
+
+    pub(super) fn is_unfinished(&self) -> bool {
+        self.was_cancelled || self.all_searches().any(Search::is_worth_repeating)
+    }
+}
+
+/// Seeks the symbols of those modules that have not had theirs sought, together.
+pub fn load(modules: &[&LoadedModule], mode: Mode) {
+    let modules: Vec<_> = modules.iter().filter(|module| module.state.get().is_none()).collect();
+    let Some(shared) = modules.first().map(|module| &module.shared) else { return };
+    let finder = &shared.images.finder;
+    let pdbs = finder.find(modules.iter().map(|module| wanted(Kind::Pdb, module)), mode);
+    let is_settled =
+        |pdb: &Option<Search>| pdb.as_ref().is_none_or(|it| it.found.is_some() || it.is_unfinished);
+    let breakpads = modules
+        .iter()
+        .zip(&pdbs)
+        .map(|(module, pdb)| wanted(Kind::Breakpad, module).filter(|_| !is_settled(pdb)));
+    let breakpads = finder.find(breakpads, mode);
+
+    for ((module, pdb), breakpad) in modules.into_iter().zip(pdbs).zip(breakpads) {
+        let searches: Vec<_> = pdb.into_iter().chain(breakpad).collect();
+        finder.explain(&module.info, &searches);
+        let opened = searches.iter().find_map(|search| open(module, search).transpose()).transpose();
+        let was_cancelled = opened.is_err() || shared.host.is_cancelled();
+        let file = opened.ok().flatten().or_else(|| exports(module, &searches).filter(|_| !was_cancelled));
+        module.state.set(SymbolState { file, searches, was_cancelled, extra_rules: OnceCell::new() }).ok();
+    }
+}
+
+/// A Breakpad file beside a PDB. x64 unwind data is in the image, and some servers publish only these.
+pub fn extra_rules(module: &LoadedModule) -> Option<Rc<dyn Symbols>> {
+    let state = module
+        .state
+        .get()
+        .filter(|state| matches!(state.detail(), Some(Detail::Public | Detail::Private)))?;
+    let seek = || {
+        let finder = &module.shared.images.finder;
+        let wanted = wanted(Kind::Breakpad, module).filter(|_| module.headers().is_none());
+        let search = finder.find([wanted].into_iter(), Mode::default()).pop().flatten();
+        finder.explain(&module.info, search.as_slice());
+        let file = search.as_ref().and_then(|search| open(module, search).ok()?);
+        (search, file.map(|file| file.symbols))
+    };
+    state.extra_rules.get_or_init(seek).1.clone()
+}
+
+fn wanted(kind: Kind, module: &LoadedModule) -> Option<Wanted> {
+    Wanted::symbols(kind, &module.info, &module.pdb_reference()?)
+}
+
+fn open(module: &LoadedModule, search: &Search) -> Result<Option<SymbolFile>, Cancelled> {
+    let Some(found) = &search.found else { return Ok(None) };
+    let symbols: Rc<dyn Symbols> = match search.wanted.kind {
+        Kind::Breakpad => Rc::new(Breakpad::open(found.file.clone(), &*module.shared.host)?),
+        Kind::Pdb | Kind::Image => {
+            let Ok(mut pdb) = Pdb::open(found.file.clone()) else { return Ok(None) };
+            pdb.default_sections(|| module.headers().map(|it| it.sections.clone()).unwrap_or_default());
+            Rc::new(pdb)
+        }
+    };
+    Ok(Some(SymbolFile { path: found.path.clone(), symbols, is_mismatched: found.is_mismatched }))
+}
+
+fn exports(module: &LoadedModule, searches: &[Search]) -> Option<SymbolFile> {
+    let exports = Exports::read(&*module.headers()?, &module.image())?;
+    let (name, pdb) =
+        (module.file_name(), searches.first().map(|it| format!(" ({})", it.wanted.file_name())));
+    module.shared.images.finder.notices.add(format!(
+        "PDB missing for {name}{}: names are its nearest exports, and may be wrong.",
+        pdb.unwrap_or_default()
+    ));
+    let path = module.image_path().unwrap_or_else(|| name.to_owned());
+    Some(SymbolFile { path, symbols: Rc::new(exports), is_mismatched: false })
+}

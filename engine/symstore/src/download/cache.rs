@@ -1,0 +1,146 @@
+//! The way into a cache. A file gets its name there by one rename, and only after it has been checked.
+
+use std::{io, rc::Rc};
+
+use wdbg_model::{File, HostFile, PageCache, ReadExt};
+
+use super::{
+    Job,
+    expand::{self, Fault},
+    job::{Context, TWO_TIER_MARK, Trouble},
+    machine::{Machine, Shared},
+    progress::Stage,
+};
+use crate::{
+    Wanted,
+    folders::{join, join_all},
+};
+
+/// Compressed PDBs are kept apart, because an older WinDbg that shares the cache cannot read them.
+pub const MSFZ_FOLDER: &str = "msfz0";
+/// A cabinet may come with an HTTP encoding around it.
+const LAYER_LIMIT: usize = 2;
+
+/// A file in the making, which is removed when dropped unless it is worth resuming.
+pub struct Scratch {
+    pub path: String,
+    pub is_kept: bool,
+    shared: Rc<Shared>,
+}
+
+impl Scratch {
+    pub fn new(shared: &Rc<Shared>, folder: &str) -> Self {
+        let name = format!("{:08x}{:08x}.tmp", shared.machine.random(), shared.machine.random());
+        Scratch { path: join(folder, &name), is_kept: false, shared: shared.clone() }
+    }
+
+    pub fn lasting(shared: &Rc<Shared>, path: String) -> Self {
+        Scratch { path, is_kept: true, shared: shared.clone() }
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if !self.is_kept {
+            self.shared.machine.remove(&self.path);
+        }
+    }
+}
+
+pub fn entry_folder(machine: &dyn Machine, cache: &str, wanted: &Wanted) -> String {
+    join_all(cache, &wanted.folder(machine.open(&join(cache, TWO_TIER_MARK)).is_ok()))
+}
+
+/// Its path in the first cache, or why it is refused.
+type Admission = Result<Result<String, String>, Trouble>;
+
+/// Expands and checks a download, and moves it into the caches.
+pub async fn admit(context: &Context, job: &Job, mut download: Scratch) -> Admission {
+    let admitted = match context.shared.machine.open(&download.path) {
+        Ok(file) => prepare(context, job, paged(file), Some(&download)).await,
+        Err(error) => Err(error.into()),
+    };
+    download.is_kept = false;
+    match admitted {
+        // Another process that shares the partial file may have been first to move it.
+        Err(trouble) => cached(context, job).map(Ok).ok_or(trouble),
+        admitted => admitted,
+    }
+}
+
+/// Copies or expands a file from a folder or a share into the caches.
+pub async fn copy_in(context: &Context, job: &Job, path: &str) -> Admission {
+    match (cached(context, job), context.shared.machine.open(path)) {
+        // A compressed file is met before the cache that holds its expansion is searched.
+        (Some(cached), _) if path.ends_with('_') => Ok(Ok(cached)),
+        (_, Ok(file)) => prepare(context, job, paged(file), None).await,
+        (_, Err(error)) => Ok(Err(format!("it cannot be read: {}", error.kind()))),
+    }
+}
+
+/// `download` is where `file` is, if it is ours to move.
+async fn prepare(context: &Context, job: &Job, mut file: File, download: Option<&Scratch>) -> Admission {
+    let (shared, machine) = (&context.shared, &*context.shared.machine);
+    let folder = entry_folder(machine, &job.caches[0], &job.wanted);
+    let mut expanded = None;
+    for _ in 0..LAYER_LIMIT {
+        let Some(format) = expand::Format::of(&file) else { break };
+        context.stage.set(Stage::Expanding);
+        let target = Scratch::new(shared, &folder);
+        match format.expand(shared, file, &job.wanted.file_name(), &target.path).await {
+            Err(Fault::Source(error)) => return Ok(Err(format!("it cannot be expanded: {error}"))),
+            Err(Fault::Target(error)) => return Err(error.into()),
+            Ok(()) => file = paged(machine.open(&expanded.insert(target).path)?),
+        }
+    }
+    context.stage.set(Stage::Validating);
+    if let Err(refusal) = job.wanted.check(&file) {
+        return Ok(Err(refusal.reason));
+    }
+
+    let path = match expanded.as_ref().or(download) {
+        Some(ours) => publish(machine, &ours.path, &folder, &job.wanted, &file)?,
+        None => copy(context, &file, &job.caches[0], &job.wanted).await?,
+    };
+    // Further caches are a courtesy to others, and may well be read-only.
+    for cache in job.caches[1..].iter().filter(|&cache| *cache != job.caches[0]) {
+        copy(context, &file, cache, &job.wanted).await.ok();
+    }
+    Ok(Ok(path))
+}
+
+async fn copy(context: &Context, file: &File, cache: &str, wanted: &Wanted) -> io::Result<String> {
+    let machine = &*context.shared.machine;
+    let folder = entry_folder(machine, cache, wanted);
+    let target = Scratch::new(&context.shared, &folder);
+    context.stage.set(Stage::Copying);
+    match expand::copy(&context.shared, file.clone(), &target.path).await {
+        Err(Fault::Source(error) | Fault::Target(error)) => Err(error),
+        Ok(()) => publish(machine, &target.path, &folder, wanted, file),
+    }
+}
+
+fn publish(
+    machine: &dyn Machine,
+    from: &str,
+    folder: &str,
+    wanted: &Wanted,
+    file: &File,
+) -> io::Result<String> {
+    let is_msfz = file.bytes_up_to(0, 14) == b"Microsoft MSFZ";
+    let path =
+        join(&if is_msfz { join(folder, MSFZ_FOLDER) } else { folder.to_owned() }, &wanted.file_name());
+    machine.rename(from, &path).map(|()| path)
+}
+
+/// The file's path, if the first cache has a sound copy.
+fn cached(context: &Context, job: &Job) -> Option<String> {
+    let machine = &*context.shared.machine;
+    let folder = entry_folder(machine, &job.caches[0], &job.wanted);
+    let paths = [join(&folder, MSFZ_FOLDER), folder].map(|folder| join(&folder, &job.wanted.file_name()));
+    paths.into_iter().find(|path| machine.open(path).is_ok_and(|file| job.wanted.check(&paged(file)).is_ok()))
+}
+
+fn paged(file: HostFile) -> File {
+    PageCache::with_pages(64).add(file)
+}

@@ -1,0 +1,101 @@
+//! Cabinets, ZIP and gzip, expanded a piece at a time.
+
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+
+use wdbg_model::{File, ReadAt, ReadExt, file_name};
+
+use super::machine::Shared;
+
+/// A few milliseconds' work, even for LZX.
+const PIECE_SIZE: u64 = 256 << 10;
+
+pub enum Format {
+    Cabinet,
+    Zip,
+    Gzip,
+}
+
+/// Which side failed.
+pub enum Fault {
+    Source(io::Error),
+    Target(io::Error),
+}
+
+impl Format {
+    pub fn of(file: &File) -> Option<Self> {
+        match &file.array(0)? {
+            b"MSCF" => Some(Format::Cabinet),
+            b"PK\x03\x04" => Some(Format::Zip),
+            [0x1f, 0x8b, ..] => Some(Format::Gzip),
+            _ => None,
+        }
+    }
+
+    /// Takes the member called `name`, or else the first. Its own name never reaches the disk.
+    pub async fn expand(self, shared: &Shared, file: File, name: &str, target: &str) -> Result<(), Fault> {
+        let source = BufReader::new(Cursor { file, position: 0 });
+        let choose = |members: Vec<String>| {
+            let named = members.iter().find(|member| file_name(member).eq_ignore_ascii_case(name));
+            named.or(members.first()).cloned().ok_or_else(|| Fault::Source(io::Error::other("it is empty")))
+        };
+        match self {
+            Format::Gzip => pour(shared, flate2::bufread::MultiGzDecoder::new(source), target).await,
+            Format::Cabinet => {
+                let mut cabinet = cab::Cabinet::new(source).map_err(Fault::Source)?;
+                let members = cabinet.folder_entries().flat_map(|folder| folder.file_entries());
+                let member = choose(members.map(|member| member.name().to_owned()).collect())?;
+                pour(shared, cabinet.read_file(&member).map_err(Fault::Source)?, target).await
+            }
+            Format::Zip => {
+                let damaged = |error: zip::result::ZipError| Fault::Source(error.into());
+                let mut archive = zip::ZipArchive::new(source).map_err(damaged)?;
+                let member = choose(archive.file_names().flatten().map(String::from).collect())?;
+                pour(shared, archive.by_name(&member).map_err(damaged)?, target).await
+            }
+        }
+    }
+}
+
+pub async fn copy(shared: &Shared, file: File, target: &str) -> Result<(), Fault> {
+    pour(shared, Cursor { file, position: 0 }, target).await
+}
+
+async fn pour(shared: &Shared, mut source: impl Read, target: &str) -> Result<(), Fault> {
+    let mut writer = shared.machine.create(target).map_err(Fault::Target)?;
+    let (mut piece, mut offset) = (Vec::new(), 0);
+    while source.by_ref().take(PIECE_SIZE).read_to_end(&mut piece).map_err(Fault::Source)? > 0 {
+        writer.write_at(offset, &piece).map_err(Fault::Target)?;
+        offset += piece.len() as u64;
+        piece.clear();
+        shared.pause().await;
+    }
+    writer.sync().map_err(Fault::Target)
+}
+
+struct Cursor {
+    file: File,
+    position: u64,
+}
+
+impl Read for Cursor {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read_at(self.position, into);
+        if count == 0 && !into.is_empty() && self.position < self.file.size() {
+            return Err(io::Error::other("part of it cannot be read"));
+        }
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for Cursor {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::End(delta) => self.file.size().checked_add_signed(delta),
+            SeekFrom::Current(delta) => self.position.checked_add_signed(delta),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}

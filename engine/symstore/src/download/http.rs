@@ -1,0 +1,156 @@
+//! Requests: credentials, redirects and silence.
+
+use std::time::Duration;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::{
+    job::{Context, Trouble},
+    machine::{Event, Running, Task},
+};
+use crate::{
+    credentials::{AzureArgument, Profile, Scheme},
+    server::{Server, without_login},
+};
+
+const REDIRECT_LIMIT: usize = 10;
+const SECRET_LIMIT: u64 = 64 << 10;
+/// The Azure CLI is slow to start, and the editor may have to unlock its keychain.
+const SECRET_PATIENCE: Duration = Duration::from_secs(120);
+/// The Azure CLI's tokens have at least five minutes left.
+const TOKEN_LIFETIME: Duration = Duration::from_secs(240);
+
+pub struct Remote<'a> {
+    pub context: &'a Context,
+    pub server: &'a Server,
+    pub profile: Option<&'a Profile>,
+}
+
+pub struct Response {
+    pub status: u16,
+    headers: Vec<(String, String)>,
+    pub body: Body,
+}
+
+pub struct Body {
+    task: Running,
+    silence: Duration,
+}
+
+impl Remote<'_> {
+    /// Only the first request carries the credential: a redirect may lead anywhere.
+    pub async fn get(&self, parts: &[String], headers: &[(&str, String)]) -> Result<Response, Trouble> {
+        let mut url = self.server.url(parts);
+        let mut authorization = self.authorization().await?.map(|value| ("Authorization", value));
+        for _ in 0..=REDIRECT_LIMIT {
+            let agent = (
+                "User-Agent",
+                format!("Microsoft-Symbol-Server/10.0.0.0 wdbg/{}", env!("CARGO_PKG_VERSION")),
+            );
+            let headers = headers.iter().cloned().chain([agent]).chain(authorization.take());
+            let headers = headers.map(|(name, value)| (name.to_owned(), value)).collect();
+            let task = self.context.shared.start(Task::Get { url: url.to_string(), headers });
+            let silence = self.context.silence;
+            let response = match task.next(silence).await {
+                Some(Event::Head { status, headers }) => {
+                    Response { status, headers, body: Body { task, silence } }
+                }
+                Some(Event::Failed(cause)) => return Err(Trouble::Unreachable(cause)),
+                _ => return Err(Trouble::Silent(silence)),
+            };
+            match response.header("location").filter(|_| matches!(response.status, 301..=303 | 307 | 308)) {
+                Some(location) => url = redirected(&url, location)?,
+                None => return Ok(response),
+            }
+        }
+        Err(Trouble::Denied(format!("it redirected more than {REDIRECT_LIMIT} times")))
+    }
+
+    async fn authorization(&self) -> Result<Option<String>, Trouble> {
+        let basic = |login: &[u8]| format!("Basic {}", BASE64_STANDARD.encode(login));
+        let Some(Profile { endpoint, scheme }) = self.profile else {
+            return Ok(self
+                .server
+                .login()
+                .map(|login| basic(&percent_decode_str(&login).collect::<Vec<_>>())));
+        };
+        let shared = &self.context.shared;
+        let known = shared.memory.borrow().credentials.get(endpoint).cloned();
+        if let Some((value, _)) = known.filter(|(_, expiry)| shared.machine.now() < *expiry) {
+            return Ok(Some(value));
+        }
+        let task = match scheme {
+            Scheme::PersonalAccessToken { variable } => {
+                Task::Token { endpoint: endpoint.clone(), variable: variable.clone() }
+            }
+            Scheme::AzureCli { argument, audience } => {
+                let flag = if matches!(argument, AzureArgument::Scope) { "--scope" } else { "--resource" };
+                let arguments = [
+                    "account",
+                    "get-access-token",
+                    flag,
+                    audience,
+                    "--query",
+                    "accessToken",
+                    "--output",
+                    "tsv",
+                ];
+                Task::AzureCli { arguments: arguments.map(String::from).into() }
+            }
+        };
+        let no_credential =
+            |cause: String| Trouble::Denied(format!("there is no credential for it: {cause}"));
+        let output = Body { task: shared.start(task), silence: SECRET_PATIENCE }.text(SECRET_LIMIT).await;
+        let output = output.map_err(|trouble| match trouble {
+            Trouble::Cut(cause) => no_credential(cause),
+            _ => no_credential("asking for it took too long".into()),
+        })?;
+        let secret =
+            Some(output.trim()).filter(|it| !it.is_empty() && it.chars().all(|c| c.is_ascii_graphic()));
+        let secret = secret.ok_or_else(|| no_credential("the token is empty or has spaces in it".into()))?;
+        let value = match scheme {
+            Scheme::PersonalAccessToken { .. } => basic(format!(":{secret}").as_bytes()),
+            Scheme::AzureCli { .. } => format!("Bearer {secret}"),
+        };
+        let expiry = shared.machine.now() + TOKEN_LIFETIME;
+        shared.memory.borrow_mut().credentials.insert(endpoint.clone(), (value.clone(), expiry));
+        Ok(Some(value))
+    }
+}
+
+fn redirected(from: &Url, location: &str) -> Result<Url, Trouble> {
+    let is_allowed = |to: &Url| to.scheme() == "https" || to.scheme() == "http" && from.scheme() == "http";
+    let to = from.join(location).ok().filter(is_allowed).map(without_login);
+    to.ok_or_else(|| Trouble::Denied("it redirected to an address that is not https".into()))
+}
+
+impl Response {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
+    }
+}
+
+impl Body {
+    /// `None` at its end.
+    pub async fn next(&self) -> Result<Option<Vec<u8>>, Trouble> {
+        match self.task.next(self.silence).await {
+            Some(Event::Data(bytes)) => Ok(Some(bytes)),
+            Some(Event::End | Event::Head { .. }) => Ok(None),
+            Some(Event::Failed(cause)) => Err(Trouble::Cut(cause)),
+            None => Err(Trouble::Stalled(self.silence)),
+        }
+    }
+
+    /// About its first `limit` bytes.
+    pub async fn text(&self, limit: u64) -> Result<String, Trouble> {
+        let mut bytes = Vec::new();
+        while (bytes.len() as u64) < limit
+            && let Some(more) = self.next().await?
+        {
+            bytes.extend(more);
+        }
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}

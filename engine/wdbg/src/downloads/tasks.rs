@@ -1,0 +1,98 @@
+//! The downloader's tasks, each run to its end on the calling thread.
+
+use std::{
+    env,
+    io::Read,
+    process::{Command, Stdio},
+};
+
+use ureq::{
+    Agent,
+    tls::{RootCerts, TlsConfig},
+};
+use wdbg_symstore::download::{Event, Task};
+
+const PIECE_SIZE: usize = 256 << 10;
+
+#[derive(Clone)]
+pub struct Tasks(Agent);
+
+impl Tasks {
+    /// Uses the system's certificates, and the proxy that the environment names.
+    pub fn new() -> Self {
+        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
+        Tasks(
+            Agent::config_builder()
+                .tls_config(tls)
+                .max_redirects(0)
+                .http_status_as_error(false)
+                .build()
+                .into(),
+        )
+    }
+
+    /// `send` returns whether anyone still listens. An error is a cause that is fit to show.
+    pub fn run(&self, task: Task, send: &dyn Fn(Event) -> bool) -> Result<(), String> {
+        let output = match task {
+            Task::Get { url, headers } => return self.get(&url, headers, send),
+            Task::Token { variable: Some(name), .. } => {
+                env::var(&name).map_err(|_| "the variable that its profile names is not set")?.into_bytes()
+            }
+            Task::Token { variable: None, .. } => {
+                return Err(
+                    "in the console, its profile must name a \"variable\" that holds the token".into()
+                );
+            }
+            Task::AzureCli { arguments } => {
+                let mut az = Command::new(if cfg!(windows) { "az.cmd" } else { "az" });
+                let output = az
+                    .args(arguments)
+                    .stdin(Stdio::null())
+                    .output()
+                    .map_err(|_| "the Azure CLI is not installed")?;
+                output
+                    .status
+                    .success()
+                    .then_some(output.stdout)
+                    .ok_or("the Azure CLI gave no token; run 'az login'")?
+            }
+        };
+        send(Event::Data(output));
+        Ok(())
+    }
+
+    fn get(
+        &self,
+        url: &str,
+        headers: Vec<(String, String)>,
+        send: &dyn Fn(Event) -> bool,
+    ) -> Result<(), String> {
+        let request =
+            headers.into_iter().fold(self.0.get(url), |request, (name, value)| request.header(name, value));
+        let (head, body) = request.call().map_err(cause)?.into_parts();
+        let text = |(name, value): (&ureq::http::HeaderName, &ureq::http::HeaderValue)| {
+            Some((name.to_string(), value.to_str().ok()?.to_owned()))
+        };
+        let mut is_heard = send(Event::Head {
+            status: head.status.as_u16(),
+            headers: head.headers.iter().filter_map(text).collect(),
+        });
+        let (mut body, mut piece) = (body.into_reader(), vec![0; PIECE_SIZE]);
+        while is_heard && let count @ 1.. = body.read(&mut piece).map_err(|error| error.kind().to_string())? {
+            is_heard = send(Event::Data(piece[..count].to_vec()));
+        }
+        Ok(())
+    }
+}
+
+/// Some of ureq's messages quote the address, which may hold a token.
+fn cause(error: ureq::Error) -> String {
+    match error {
+        ureq::Error::Io(error) => error.to_string(),
+        ureq::Error::HostNotFound | ureq::Error::ConnectionFailed | ureq::Error::Rustls(_) => {
+            error.to_string()
+        }
+        ureq::Error::ConnectProxyFailed(_) | ureq::Error::InvalidProxyUrl => "the proxy failed".into(),
+        _ => "its answer is not HTTP".into(),
+    }
+}
