@@ -1,10 +1,15 @@
 //! Opening a target, and the state that commands share.
 
-use std::{cell::OnceCell, collections::HashMap, io, rc::Rc};
+use std::{
+    cell::OnceCell,
+    collections::{HashMap, HashSet},
+    io,
+    rc::Rc,
+};
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
-use wdbg_model::{Arch, Memory, Notice, Notices, PageCache, RangeMap, Registers, Target};
+use wdbg_model::{Arch, Memory, Module, Notice, Notices, PageCache, RangeMap, Registers, Target};
 use wdbg_symstore::Store;
 
 use crate::{
@@ -110,7 +115,7 @@ impl Session {
         store.set_aside = options.set_aside;
         let mut session = Session {
             path: options.path,
-            modules: ModuleSet::new(&mut target, store, host.clone(), notices.clone()),
+            modules: ModuleSet::open(&mut target, store, host.clone(), notices.clone()),
             host,
             problems: Vec::new(),
             scope: Scope::default(),
@@ -157,7 +162,6 @@ impl Session {
 
     pub fn execute(&mut self, line: &str) -> Outcome {
         let line = self.effective_line(line).to_owned();
-        self.modules.forget_unfinished();
         let mut out = self.output();
         let outcome = commands::run_line(self, &line, &mut out);
         out.show_notices();
@@ -170,7 +174,6 @@ impl Session {
         let was_allowed = self.modules.store().may_download.replace(false);
         let result = run(self);
         self.modules.store().may_download.set(was_allowed);
-        self.modules.forget_unfinished();
         result
     }
 
@@ -201,6 +204,24 @@ impl Session {
         let mut store = self.modules.store_mut();
         (store.symbol_path, store.image_path) =
             (checkpoint.symbol_path.clone(), checkpoint.image_path.clone());
+    }
+
+    /// Adds those modules whose base no other has.
+    pub(crate) fn add_modules(&mut self, additions: Vec<Module>) {
+        let mut list: Vec<_> = self.modules.loaded.iter().map(|module| module.info.clone()).collect();
+        let mut bases: HashSet<_> = list.iter().map(|module| module.base).collect();
+        list.extend(additions.into_iter().filter(|module| bases.insert(module.base)));
+        if list.len() > self.modules.loaded.len() {
+            self.modules = self.modules.with_list(&mut self.target, list.into());
+        }
+    }
+
+    /// `indices` are in rising order.
+    pub(crate) fn remove_modules(&mut self, indices: &[usize]) {
+        let kept =
+            self.modules.loaded.iter().zip(0..).filter(|(_, index)| indices.binary_search(index).is_err());
+        self.modules =
+            self.modules.with_list(&mut self.target, kept.map(|(module, _)| module.info.clone()).collect());
     }
 
     pub(crate) fn arch(&self) -> Arch {

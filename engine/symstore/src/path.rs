@@ -57,8 +57,10 @@ pub fn parse(path: &str, config: &Config) -> Vec<Stop> {
         let mut caches = shared.clone();
         for token in chain {
             if !is_url(token) {
-                stops.push(Stop { place: Place::Store(store(token)), caches: caches.clone() });
-                caches.push(store(token));
+                if !caches.contains(&store(token)) {
+                    stops.push(Stop { place: Place::Store(store(token)), caches: caches.clone() });
+                    caches.push(store(token));
+                }
                 continue;
             }
             // What comes over HTTP must be kept somewhere.

@@ -10,6 +10,7 @@ mod memory;
 mod module_list;
 mod process;
 mod registers;
+mod reload;
 mod stack;
 mod symbol_path;
 mod symbol_report;
@@ -73,12 +74,17 @@ pub fn run_line(session: &mut Session, line: &str, out: &mut Output) -> Outcome 
 }
 
 fn run_chain(session: &mut Session, args: &mut Args, out: &mut Output) -> Result {
+    let mut has_retried = false;
     loop {
         while args.eat(";") {}
         if args.is_at_end() {
             return Ok(());
         }
         let Some((command, name)) = Command::take(args) else { return Err(unknown(args, out)) };
+        // Once a line, and not for the commands that report on what went wrong.
+        if command.effects.contains(&Effect::LoadsSymbols) && !std::mem::replace(&mut has_retried, true) {
+            session.modules.forget_unfinished();
+        }
         command.parse(name, args)?(session, out)?;
         session.host.check_cancelled()?;
         if !args.is_at_end() {

@@ -44,7 +44,7 @@ fn report(session: &Session, out: &mut Output) -> Result {
         show_searches(out, module)?;
     }
     let deferred = session.modules.loaded.len() - sought.len();
-    out.text(format_args!("{deferred} modules have not been needed yet. "))
+    out.text(format_args!("Modules not needed so far: {deferred}. "))
         .link(".reload", ".reload")
         .line(" seeks them all.")
 }

@@ -4,8 +4,8 @@ use wdbg_model::Service::{self, *};
 
 use self::Effect::*;
 use super::{
-    Run, analyze, code, context, evaluate, frames, help, memory, module_list, process, registers, stack,
-    symbol_path, symbol_report, system, threads, window,
+    Run, analyze, code, context, evaluate, frames, help, memory, module_list, process, registers, reload,
+    stack, symbol_path, symbol_report, system, threads, window,
 };
 use crate::{args::Args, error::Result};
 
@@ -190,11 +190,11 @@ pub static COMMANDS: &[Command] = &[
     row(Group::Symbols, &[".exepath"], ".exepath[+] [Path]",
         "Shows, sets or with + extends the image path.", symbol_path::search_path)
         .effects(&[ChangesState, RevealsPaths]),
-    row(Group::Symbols, &[".reload"], ".reload [/f] [/i] [/l] [/o] [/u] [/v] [/w] [Module]",
-        "Seeks symbols afresh: /i takes another build's, /l only lists, /o replaces the cache's, /u unloads, /v traces.", symbol_path::reload)
+    row(Group::Symbols, &[".reload"], ".reload [/f] [/i] [/l] [/o] [/u] [/unl] [/v] [/w] [Module[=Base[,Size[,Timestamp]]]]",
+        "Seeks symbols afresh: /i takes another build's, /l only lists, /o replaces the cache's, /u unloads, /unl revives, /v traces.", reload::reload)
         .needs(&[Modules]).effects(&[ChangesState, RevealsPaths, LoadsSymbols]),
     row(Group::Symbols, &["ld"], "ld Module | ld /f File",
-        "Loads the symbols of the modules that match.", symbol_path::load)
+        "Loads the symbols of the modules that match.", reload::load)
         .needs(&[Modules]).effects(&[ChangesState, LoadsSymbols]),
     row(Group::Symbols, &["!sym"], "!sym [noisy | quiet | report]",
         "Traces each search for a file, or stops; report tells of all searches so far.", symbol_report::sym)

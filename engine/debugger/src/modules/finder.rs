@@ -25,10 +25,12 @@ impl Finder {
     pub fn explain(&self, module: &Module, searches: &[Search]) {
         let is_found =
             searches.iter().any(|search| search.found.as_ref().is_some_and(|it| !it.is_mismatched));
+        let is_taken =
+            |path: &String| searches.iter().filter_map(|it| it.found.as_ref()).any(|it| it.path == *path);
         for Attempt { place, outcome } in searches.iter().flat_map(|search| &search.attempts) {
             match outcome {
                 _ if self.is_noisy.get() => self.notices.trace(format!("SYMSRV:  {place} - {outcome}")),
-                Outcome::Refused(reason) if !is_found => self
+                Outcome::Refused(reason) if !is_found && !is_taken(place) => self
                     .notices
                     .add(format!("{place} is not used for {}: {reason}.", file_name(&module.path))),
                 Outcome::Failed(cause) => self.notices.add(format!("Symbol trouble with {place}: {cause}.")),

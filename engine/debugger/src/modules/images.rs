@@ -14,7 +14,7 @@ use wdbg_symstore::{Mode, Search, Wanted};
 use super::finder::Finder;
 
 pub struct Images {
-    pub finder: Finder,
+    pub finder: Rc<Finder>,
     modules: Rc<[Module]>,
     by_address: RangeMap<usize>,
     /// Empty until sought.
@@ -28,7 +28,7 @@ pub struct ImageFile {
 }
 
 impl Images {
-    pub fn new(modules: Rc<[Module]>, finder: Finder) -> Self {
+    pub fn new(modules: Rc<[Module]>, finder: Rc<Finder>) -> Self {
         // A module ends where the next begins, so that one with a false size cannot swallow the rest.
         let bases = BTreeSet::from_iter(modules.iter().filter(|it| it.image.size != 0).map(|it| it.base));
         let next_base = |base| bases.range((Excluded(base), Unbounded)).next().copied().unwrap_or(u64::MAX);

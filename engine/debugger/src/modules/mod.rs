@@ -26,6 +26,7 @@ pub struct ModuleSet {
     /// In the target's order.
     pub loaded: Vec<LoadedModule>,
     pub unloaded: Rc<[Module]>,
+    program: Option<usize>,
     unloaded_by_address: RangeMap<usize>,
     shared: Rc<Shared>,
 }
@@ -42,11 +43,29 @@ struct Shared {
 
 impl ModuleSet {
     /// Also puts the images under the target's memory.
-    pub fn new(target: &mut Target, store: Store, host: Rc<dyn Host>, notices: Notices) -> Self {
-        let (modules, unloaded) = target.modules().map(|it| (it.loaded(), it.unloaded())).unwrap_or_default();
-        let finder = Finder { store: RefCell::new(store), notices, is_noisy: Cell::new(false) };
+    pub fn open(target: &mut Target, store: Store, host: Rc<dyn Host>, notices: Notices) -> Self {
+        let finder = Rc::new(Finder { store: RefCell::new(store), notices, is_noisy: Cell::new(false) });
+        let (modules, captured) =
+            (target.modules().map(|it| it.loaded()).unwrap_or_default(), target.memory.take());
+        ModuleSet::new(target, modules, captured, finder, host)
+    }
+
+    /// The same set with another list, in which all symbols are deferred again.
+    pub fn with_list(&self, target: &mut Target, modules: Rc<[Module]>) -> Self {
+        let Shared { captured, images, host, .. } = &*self.shared;
+        ModuleSet::new(target, modules, captured.clone(), images.finder.clone(), host.clone())
+    }
+
+    fn new(
+        target: &mut Target,
+        modules: Rc<[Module]>,
+        captured: Option<Rc<dyn Memory>>,
+        finder: Rc<Finder>,
+        host: Rc<dyn Host>,
+    ) -> Self {
+        let (listed, unloaded) = target.modules().map(|it| (it.loaded(), it.unloaded())).unwrap_or_default();
+        let program = modules.iter().position(|module| Some(module.base) == listed.first().map(|it| it.base));
         let images = Rc::new(Images::new(modules.clone(), finder));
-        let captured = target.memory.take();
         let memory: Rc<dyn Memory> = match captured.clone() {
             Some(upper) => Rc::new(Layers { upper, lower: images.clone() }),
             None => images.clone(),
@@ -63,7 +82,7 @@ impl ModuleSet {
         });
         let loaded = loaded.collect();
         let unloaded_by_address = unloaded.iter().map(Module::range).zip(0..).collect();
-        ModuleSet { loaded, unloaded, unloaded_by_address, shared }
+        ModuleSet { loaded, unloaded, program, unloaded_by_address, shared }
     }
 
     pub fn finder(&self) -> &Finder {
@@ -103,7 +122,7 @@ impl ModuleSet {
     }
 
     pub fn program(&self) -> Option<&LoadedModule> {
-        self.loaded.first()
+        self.loaded.get(self.program?)
     }
 
     pub fn at(&self, address: u64) -> Option<&LoadedModule> {
