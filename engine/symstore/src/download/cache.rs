@@ -12,12 +12,14 @@ use super::{
     progress::Stage,
 };
 use crate::{
-    Wanted,
+    Kind, Wanted,
     folders::{join, join_all},
 };
 
 /// Compressed PDBs are kept apart, because an older WinDbg that shares the cache cannot read them.
 pub const MSFZ_FOLDER: &str = "msfz0";
+pub const PARTIAL: &str = ".partial";
+const TEMPORARY: &str = ".tmp";
 /// A cabinet may come with an HTTP encoding around it.
 const LAYER_LIMIT: usize = 2;
 
@@ -29,8 +31,9 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn new(shared: &Rc<Shared>, folder: &str) -> Self {
-        let name = format!("{:08x}{:08x}.tmp", shared.machine.random(), shared.machine.random());
+    pub fn new(shared: &Rc<Shared>, folder: &str, wanted: &Wanted) -> Self {
+        let random = || shared.machine.random();
+        let name = format!("{}{:08x}{:08x}{TEMPORARY}", scratch_prefix(wanted), random(), random());
         Scratch { path: join(folder, &name), is_kept: false, shared: shared.clone() }
     }
 
@@ -47,6 +50,26 @@ impl Drop for Scratch {
     }
 }
 
+/// A PDB and a Breakpad file share a folder. This is part of the names of partial files, so it must never change.
+pub fn scratch_prefix(wanted: &Wanted) -> &'static str {
+    match wanted.kind {
+        Kind::Image => "image-",
+        Kind::Pdb => "pdb-",
+        Kind::Breakpad => "sym-",
+    }
+}
+
+/// As in WinDbg, a cascade does without a store that cannot be written. The last stays, to report the fault.
+pub fn skip_unwritable(shared: &Rc<Shared>, job: &mut Job) {
+    let is_writable = |cache: &str| {
+        let probe = Scratch::new(shared, cache, &job.wanted);
+        shared.machine.create(&probe.path).is_ok()
+    };
+    while job.caches.len() > 1 && !is_writable(&job.caches[0]) {
+        job.caches.remove(0);
+    }
+}
+
 pub fn entry_folder(machine: &dyn Machine, cache: &str, wanted: &Wanted) -> String {
     join_all(cache, &wanted.folder(machine.open(&join(cache, TWO_TIER_MARK)).is_ok()))
 }
@@ -55,17 +78,17 @@ pub fn entry_folder(machine: &dyn Machine, cache: &str, wanted: &Wanted) -> Stri
 type Admission = Result<Result<String, String>, Trouble>;
 
 /// Expands and checks a download, and moves it into the caches.
-pub async fn admit(context: &Context, job: &Job, mut download: Scratch) -> Admission {
-    let admitted = match context.shared.machine.open(&download.path) {
-        Ok(file) => prepare(context, job, paged(file), Some(&download)).await,
-        Err(error) => Err(error.into()),
+pub async fn admit(context: &Context, job: &Job, mut download: Scratch, size: u64) -> Admission {
+    let file = context.shared.machine.open(&download.path);
+    let admitted = match file {
+        Ok(file) if file.size == size => {
+            let admitted = prepare(context, job, paged(file), Some(&download)).await;
+            download.is_kept = false;
+            admitted
+        }
+        _ => Err(Trouble::Cut("another program took the file".into())),
     };
-    download.is_kept = false;
-    match admitted {
-        // Another process that shares the partial file may have been first to move it.
-        Err(trouble) => cached(context, job).map(Ok).ok_or(trouble),
-        admitted => admitted,
-    }
+    unless_overtaken(context, job, admitted)
 }
 
 /// Copies or expands a file from a folder or a share into the caches.
@@ -73,9 +96,14 @@ pub async fn copy_in(context: &Context, job: &Job, path: &str) -> Admission {
     match (cached(context, job), context.shared.machine.open(path)) {
         // A compressed file is met before the cache that holds its expansion is searched.
         (Some(cached), _) if path.ends_with('_') => Ok(Ok(cached)),
-        (_, Ok(file)) => prepare(context, job, paged(file), None).await,
+        (_, Ok(file)) => unless_overtaken(context, job, prepare(context, job, paged(file), None).await),
         (_, Err(error)) => Ok(Err(format!("it cannot be read: {}", error.kind()))),
     }
+}
+
+/// A process that was first with the same file has moved or removed ours.
+fn unless_overtaken(context: &Context, job: &Job, admitted: Admission) -> Admission {
+    admitted.or_else(|trouble| cached(context, job).map(Ok).ok_or(trouble))
 }
 
 /// `download` is where `file` is, if it is ours to move.
@@ -86,7 +114,7 @@ async fn prepare(context: &Context, job: &Job, mut file: File, download: Option<
     for _ in 0..LAYER_LIMIT {
         let Some(format) = expand::Format::of(&file) else { break };
         context.stage.set(Stage::Expanding);
-        let target = Scratch::new(shared, &folder);
+        let target = Scratch::new(shared, &folder, &job.wanted);
         match format.expand(shared, file, &job.wanted.file_name(), &target.path).await {
             Err(Fault::Source(error)) => return Ok(Err(format!("it cannot be expanded: {error}"))),
             Err(Fault::Target(error)) => return Err(error.into()),
@@ -112,7 +140,7 @@ async fn prepare(context: &Context, job: &Job, mut file: File, download: Option<
 async fn copy(context: &Context, file: &File, cache: &str, wanted: &Wanted) -> io::Result<String> {
     let machine = &*context.shared.machine;
     let folder = entry_folder(machine, cache, wanted);
-    let target = Scratch::new(&context.shared, &folder);
+    let target = Scratch::new(&context.shared, &folder, wanted);
     context.stage.set(Stage::Copying);
     match expand::copy(&context.shared, file.clone(), &target.path).await {
         Err(Fault::Source(error) | Fault::Target(error)) => Err(error),
@@ -130,7 +158,13 @@ fn publish(
     let is_msfz = file.bytes_up_to(0, 14) == b"Microsoft MSFZ";
     let path =
         join(&if is_msfz { join(folder, MSFZ_FOLDER) } else { folder.to_owned() }, &wanted.file_name());
-    machine.rename(from, &path).map(|()| path)
+    machine.rename(from, &path)?;
+    // What other servers and interrupted processes left of this file is of no more use.
+    let is_scrap = |name: &String| {
+        name.starts_with(scratch_prefix(wanted)) && (name.ends_with(PARTIAL) || name.ends_with(TEMPORARY))
+    };
+    machine.list(folder).into_iter().filter(is_scrap).for_each(|name| machine.remove(&join(folder, &name)));
+    Ok(path)
 }
 
 /// The file's path, if the first cache has a sound copy.

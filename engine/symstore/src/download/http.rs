@@ -1,6 +1,6 @@
 //! Requests: credentials, redirects and silence.
 
-use std::time::Duration;
+use std::{rc::Rc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::percent_decode_str;
@@ -8,13 +8,14 @@ use url::Url;
 
 use super::{
     job::{Context, Trouble},
-    machine::{Event, Running, Task},
+    machine::{Event, Running, Shared, Task},
 };
 use crate::{
     credentials::{AzureArgument, Profile, Scheme},
     server::{Server, without_login},
 };
 
+const USER_AGENT: &str = concat!("Microsoft-Symbol-Server/10.0.0.0 wdbg/", env!("CARGO_PKG_VERSION"));
 const REDIRECT_LIMIT: usize = 10;
 const SECRET_LIMIT: u64 = 64 << 10;
 /// The Azure CLI is slow to start, and the editor may have to unlock its keychain.
@@ -45,20 +46,13 @@ impl Remote<'_> {
         let mut url = self.server.url(parts);
         let mut authorization = self.authorization().await?.map(|value| ("Authorization", value));
         for _ in 0..=REDIRECT_LIMIT {
-            let agent = (
-                "User-Agent",
-                format!("Microsoft-Symbol-Server/10.0.0.0 wdbg/{}", env!("CARGO_PKG_VERSION")),
-            );
-            let headers = headers.iter().cloned().chain([agent]).chain(authorization.take());
-            let headers = headers.map(|(name, value)| (name.to_owned(), value)).collect();
-            let task = self.context.shared.start(Task::Get { url: url.to_string(), headers });
-            let silence = self.context.silence;
-            let response = match task.next(silence).await {
-                Some(Event::Head { status, headers }) => {
-                    Response { status, headers, body: Body { task, silence } }
-                }
-                Some(Event::Failed(cause)) => return Err(Trouble::Unreachable(cause)),
-                _ => return Err(Trouble::Silent(silence)),
+            let headers = headers.iter().cloned().chain([("User-Agent", USER_AGENT.into())]);
+            let headers = headers.chain(authorization.take()).map(|(name, value)| (name.to_owned(), value));
+            let headers: Vec<_> = headers.collect();
+            let response = match self.send(&url, &headers).await {
+                // A connection that was kept open may have been closed just then.
+                Err(Trouble::Unreachable(_)) => self.send(&url, &headers).await?,
+                response => response?,
             };
             match response.header("location").filter(|_| matches!(response.status, 301..=303 | 307 | 308)) {
                 Some(location) => url = redirected(&url, location)?,
@@ -68,56 +62,64 @@ impl Remote<'_> {
         Err(Trouble::Denied(format!("it redirected more than {REDIRECT_LIMIT} times")))
     }
 
+    async fn send(&self, url: &Url, headers: &[(String, String)]) -> Result<Response, Trouble> {
+        let task = self.context.shared.start(Task::Get { url: url.to_string(), headers: headers.into() });
+        let silence = self.context.silence;
+        match task.next(silence).await {
+            Some(Event::Head { status, headers }) => {
+                Ok(Response { status, headers, body: Body { task, silence } })
+            }
+            Some(Event::Failed(cause)) => Err(Trouble::Unreachable(cause)),
+            _ => Err(Trouble::Silent(silence)),
+        }
+    }
+
     async fn authorization(&self) -> Result<Option<String>, Trouble> {
-        let basic = |login: &[u8]| format!("Basic {}", BASE64_STANDARD.encode(login));
-        let Some(Profile { endpoint, scheme }) = self.profile else {
-            return Ok(self
-                .server
-                .login()
-                .map(|login| basic(&percent_decode_str(&login).collect::<Vec<_>>())));
+        let Some(profile @ Profile { endpoint, .. }) = self.profile else {
+            return Ok(self.server.login().map(|login| basic(&Vec::from_iter(percent_decode_str(&login)))));
         };
         let shared = &self.context.shared;
+        let _turn = shared.turn(format!("credential for {endpoint}")).await;
         let known = shared.memory.borrow().credentials.get(endpoint).cloned();
-        if let Some((value, _)) = known.filter(|(_, expiry)| shared.machine.now() < *expiry) {
-            return Ok(Some(value));
-        }
-        let task = match scheme {
-            Scheme::PersonalAccessToken { variable } => {
-                Task::Token { endpoint: endpoint.clone(), variable: variable.clone() }
-            }
-            Scheme::AzureCli { argument, audience } => {
-                let flag = if matches!(argument, AzureArgument::Scope) { "--scope" } else { "--resource" };
-                let arguments = [
-                    "account",
-                    "get-access-token",
-                    flag,
-                    audience,
-                    "--query",
-                    "accessToken",
-                    "--output",
-                    "tsv",
-                ];
-                Task::AzureCli { arguments: arguments.map(String::from).into() }
-            }
+        let (credential, expiry) = match known.filter(|(_, expiry)| shared.machine.now() < *expiry) {
+            Some(known) => known,
+            None => (obtain(shared, profile).await, shared.machine.now() + TOKEN_LIFETIME),
         };
-        let no_credential =
-            |cause: String| Trouble::Denied(format!("there is no credential for it: {cause}"));
-        let output = Body { task: shared.start(task), silence: SECRET_PATIENCE }.text(SECRET_LIMIT).await;
-        let output = output.map_err(|trouble| match trouble {
-            Trouble::Cut(cause) => no_credential(cause),
-            _ => no_credential("asking for it took too long".into()),
-        })?;
-        let secret =
-            Some(output.trim()).filter(|it| !it.is_empty() && it.chars().all(|c| c.is_ascii_graphic()));
-        let secret = secret.ok_or_else(|| no_credential("the token is empty or has spaces in it".into()))?;
-        let value = match scheme {
-            Scheme::PersonalAccessToken { .. } => basic(format!(":{secret}").as_bytes()),
-            Scheme::AzureCli { .. } => format!("Bearer {secret}"),
-        };
-        let expiry = shared.machine.now() + TOKEN_LIFETIME;
-        shared.memory.borrow_mut().credentials.insert(endpoint.clone(), (value.clone(), expiry));
-        Ok(Some(value))
+        shared.memory.borrow_mut().credentials.insert(endpoint.clone(), (credential.clone(), expiry));
+        credential
+            .map(Some)
+            .map_err(|cause| Trouble::Denied(format!("there is no credential for it: {cause}")))
     }
+}
+
+/// The value of the header, or why there is none.
+async fn obtain(shared: &Rc<Shared>, Profile { endpoint, scheme }: &Profile) -> Result<String, String> {
+    let task = match scheme {
+        Scheme::PersonalAccessToken { variable } => {
+            Task::Token { endpoint: endpoint.clone(), variable: variable.clone() }
+        }
+        Scheme::AzureCli { argument, audience } => {
+            let flag = if matches!(argument, AzureArgument::Scope) { "--scope" } else { "--resource" };
+            let arguments =
+                ["account", "get-access-token", flag, audience, "--query", "accessToken", "--output", "tsv"];
+            Task::AzureCli { arguments: arguments.map(String::from).into() }
+        }
+    };
+    let output = Body { task: shared.start(task), silence: SECRET_PATIENCE }.text(SECRET_LIMIT).await;
+    let output = output.map_err(|trouble| match trouble {
+        Trouble::Cut(cause) => cause,
+        _ => "asking for it took too long".into(),
+    })?;
+    let secret = Some(output.trim()).filter(|it| !it.is_empty() && it.chars().all(|c| c.is_ascii_graphic()));
+    let secret = secret.ok_or("the token is empty or has spaces in it")?;
+    Ok(match scheme {
+        Scheme::PersonalAccessToken { .. } => basic(format!(":{secret}").as_bytes()),
+        Scheme::AzureCli { .. } => format!("Bearer {secret}"),
+    })
+}
+
+fn basic(login: &[u8]) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(login))
 }
 
 fn redirected(from: &Url, location: &str) -> Result<Url, Trouble> {

@@ -1,6 +1,12 @@
 //! One file from one source: the names to ask for, and what to remember of the answers.
 
-use std::{cell::Cell, collections::HashMap, io, rc::Rc, time::Duration};
+use std::{
+    cell::Cell,
+    collections::{HashMap, HashSet},
+    io,
+    rc::Rc,
+    time::Duration,
+};
 
 use super::{
     Fetched, Job, Source, cache,
@@ -29,7 +35,10 @@ pub struct Context {
 /// Each entry with a time expires then.
 #[derive(Default)]
 pub struct Memory {
-    pub credentials: HashMap<String, (String, Duration)>,
+    /// By endpoint, the header's value or why there is none.
+    pub credentials: HashMap<String, (Result<String, String>, Duration)>,
+    /// Those that kept failing for one file, so that the others are not kept waiting too.
+    pub busy_servers: HashSet<Server>,
     /// Without a file, it is the whole server that failed.
     misses: HashMap<(Server, Option<Wanted>), (Fetched, Duration)>,
     has_two_tiers: HashMap<Server, bool>,
@@ -52,7 +61,8 @@ pub enum Trouble {
     Cache(#[from] io::Error),
 }
 
-pub async fn run(context: Context, job: Job) -> Fetched {
+pub async fn run(context: Context, mut job: Job) -> Fetched {
+    cache::skip_unwritable(&context.shared, &mut job);
     let mut fetched = Fetched::default();
     let (server, profile) = match &job.source {
         Source::Server { server, profile } => (server, profile.as_ref()),
@@ -93,22 +103,18 @@ pub async fn run(context: Context, job: Job) -> Fetched {
 /// A server's layout is asked for only once, and only after a file was not where most keep it.
 async fn ask(remote: &Remote<'_>, job: &Job, fetched: &mut Fetched) -> Result<(), Trouble> {
     let memory = &remote.context.shared.memory;
-    let known = || {
-        memory
-            .borrow()
-            .has_two_tiers
-            .get(remote.server)
-            .copied()
-            .or(remote.server.is_microsofts().then_some(false))
-    };
+    let remembered = || memory.borrow().has_two_tiers.get(remote.server).copied();
+    let known = || remembered().or(remote.server.is_microsofts().then_some(false));
     let assumed = known().unwrap_or(false);
     if ask_in_layout(remote, job, assumed, fetched).await? || assumed {
         return Ok(());
     }
+    let turn = remote.context.shared.turn(format!("layout of {}", remote.server.endpoint())).await;
     if known().is_none() {
-        let mark = small_file(remote, &[TWO_TIER_MARK.to_owned()]).await?;
-        memory.borrow_mut().has_two_tiers.insert(remote.server.clone(), mark.is_ok());
+        let mark = small_file(remote, &[TWO_TIER_MARK.to_owned()]).await;
+        memory.borrow_mut().has_two_tiers.insert(remote.server.clone(), matches!(mark, Ok(Ok(_))));
     }
+    drop(turn);
     if known() == Some(true) {
         ask_in_layout(remote, job, true, fetched).await?;
     }
@@ -143,7 +149,7 @@ async fn ask_in_layout(
     for parts in spellings.iter().cloned().chain(compressed) {
         let outcome = match transfer::download(remote, job, &parts).await? {
             Answer::Status(status) => Outcome::Absent(format!("HTTP {status}")),
-            Answer::File(file) => match cache::admit(remote.context, job, file).await? {
+            Answer::File(file, size) => match cache::admit(remote.context, job, file, size).await? {
                 Ok(path) => {
                     fetched.path = Some(path);
                     Outcome::Found

@@ -2,7 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::{HashMap, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     future::poll_fn,
     io,
     rc::Rc,
@@ -81,6 +81,13 @@ pub struct Shared {
     pub has_yielded: Cell<bool>,
     inboxes: RefCell<HashMap<u32, VecDeque<Event>>>,
     last_task: Cell<u32>,
+    questions: RefCell<HashSet<String>>,
+}
+
+/// The sole right to ask a question whose answer all jobs need. Dropping it lets the next job in.
+pub struct Turn<'a> {
+    question: String,
+    shared: &'a Shared,
 }
 
 /// A started task. Dropping it stops it.
@@ -91,8 +98,8 @@ pub struct Running {
 
 impl Shared {
     pub fn new(machine: Box<dyn Machine>) -> Self {
-        let (memory, has_yielded, inboxes, last_task) = Default::default();
-        Shared { machine, memory, has_yielded, inboxes, last_task }
+        let (memory, has_yielded, inboxes, last_task, questions) = Default::default();
+        Shared { machine, memory, has_yielded, inboxes, last_task, questions }
     }
 
     pub fn start(self: &Rc<Self>, task: Task) -> Running {
@@ -114,6 +121,12 @@ impl Shared {
         poll_fn(|_| if self.machine.now() < end { Poll::Pending } else { Poll::Ready(()) }).await
     }
 
+    pub async fn turn(&self, question: String) -> Turn<'_> {
+        let is_ours = || self.questions.borrow_mut().insert(question.clone());
+        poll_fn(|_| if is_ours() { Poll::Ready(()) } else { Poll::Pending }).await;
+        Turn { question, shared: self }
+    }
+
     /// Lets other jobs, and the driver, have a turn.
     pub async fn pause(&self) {
         let mut has_paused = false;
@@ -132,6 +145,13 @@ impl Running {
             event => Poll::Ready(event),
         })
         .await
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.shared.questions.borrow_mut().remove(&self.question);
+        self.shared.has_yielded.set(true);
     }
 }
 

@@ -3,11 +3,11 @@
 //! A partial file is named after its URL and its validator, so all who write to it write the same bytes at the
 //! same offsets. Its length is therefore always a true prefix, and two processes need no lock.
 
-use std::time::Duration;
+use std::{cell::RefMut, time::Duration};
 
 use super::{
     Job,
-    cache::{Scratch, entry_folder},
+    cache::{PARTIAL, Scratch, entry_folder, scratch_prefix},
     http::{Remote, Response},
     job::Trouble,
     machine::Writer,
@@ -19,11 +19,10 @@ const TIME_LIMIT: Duration = Duration::from_secs(9 * 60 * 60);
 /// Attempts that bring nothing new.
 const FRUITLESS_LIMIT: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
-const PARTIAL: &str = ".partial";
 
 pub enum Answer {
-    /// All of its bytes have come.
-    File(Scratch),
+    /// All of its bytes have come, and this many.
+    File(Scratch, u64),
     /// It is not there.
     Status(u16),
 }
@@ -54,7 +53,9 @@ pub async fn download(remote: &Remote<'_>, job: &Job, parts: &[String]) -> Resul
             Err(trouble) => return Err(trouble),
         };
         fruitless = if transfer.furthest > before { 0 } else { fruitless + 1 };
-        if fruitless == FRUITLESS_LIMIT {
+        let busy_servers = || RefMut::map(context.shared.memory.borrow_mut(), |it| &mut it.busy_servers);
+        if fruitless == FRUITLESS_LIMIT || transfer.furthest == 0 && busy_servers().contains(remote.server) {
+            busy_servers().insert(remote.server.clone());
             return Err(trouble);
         }
         context.stage.set(Stage::Retrying);
@@ -66,7 +67,8 @@ impl Transfer<'_> {
     /// The inner error is one that may pass.
     async fn attempt(&mut self) -> Result<Result<Answer, Trouble>, Trouble> {
         let machine = &*self.remote.context.shared.machine;
-        let source = format!("{:016x}-", fingerprint(self.remote.server.url(self.parts).as_str()));
+        let address = fingerprint(self.remote.server.url(self.parts).as_str());
+        let source = format!("{}{address:016x}-", scratch_prefix(&self.job.wanted));
         let saved = machine
             .list(&self.folder)
             .into_iter()
@@ -112,10 +114,12 @@ impl Transfer<'_> {
         };
 
         let shared = &self.remote.context.shared;
-        let mut file =
-            partial.map_or_else(|| Scratch::new(shared, &self.folder), |path| Scratch::lasting(shared, path));
+        let mut file = partial.map_or_else(
+            || Scratch::new(shared, &self.folder, &self.job.wanted),
+            |path| Scratch::lasting(shared, path),
+        );
         match self.receive(&response, &file, resumed, start, total).await {
-            Ok(()) => Ok(Ok(Answer::File(file))),
+            Ok(size) => Ok(Ok(Answer::File(file, size))),
             Err(trouble) => {
                 file.is_kept &= matches!(trouble, Trouble::Cut(_) | Trouble::Stalled(_));
                 Err(trouble)
@@ -130,13 +134,11 @@ impl Transfer<'_> {
         mut writer: Option<Box<dyn Writer>>,
         mut done: u64,
         total: Option<u64>,
-    ) -> Result<(), Trouble> {
+    ) -> Result<u64, Trouble> {
         let (context, machine) = (self.remote.context, &*self.remote.context.shared.machine);
         context.stage.set(Stage::Downloading { done, total });
         while let Some(bytes) = response.body.next().await? {
-            let is_html = response.header("content-type").is_some_and(|it| it.starts_with("text/html"));
-            if done == 0 && (is_web_page(&bytes) || is_html && response.header("content-encoding").is_some())
-            {
+            if done == 0 && is_web_page(&bytes) {
                 let status = response.status;
                 return Err(Trouble::Denied(format!(
                     "HTTP {status} with a web page, perhaps to sign in, and no file"
@@ -159,7 +161,7 @@ impl Transfer<'_> {
             (Some(total), _) if done < total => {
                 Err(Trouble::Cut(format!("after {} of {}", size(done), size(total))))
             }
-            (_, Some(mut writer)) => Ok(writer.sync()?),
+            (_, Some(mut writer)) => Ok(writer.sync().map(|()| done)?),
             (_, None) => Err(Trouble::Denied("it sent an empty file".into())),
         }
     }
