@@ -15,6 +15,9 @@ pub use breakpad::Breakpad;
 pub use exports::Exports;
 pub use pdb::{Pdb, PdbError};
 
+/// Line numbers that tell a debugger how to step, and are no place in the source.
+const MARKER_LINES: [u32; 2] = [0xfe_efee, 0xf0_0f00];
+
 pub trait Symbols {
     fn detail(&self) -> Detail;
 
@@ -23,6 +26,12 @@ pub trait Symbols {
 
     /// The nearest symbol above `rva`.
     fn symbol_after(&self, rva: u32) -> Option<Symbol>;
+
+    /// The offset that WinDbg shows after a symbol's name. If a tool reordered the code after linking, it is
+    /// the distance before that, and not the one from `symbol.start`.
+    fn offset_in(&self, symbol: &Symbol, rva: u32) -> i64 {
+        i64::from(rva) - i64::from(symbol.start)
+    }
 
     /// The symbols of this name, in any letter case.
     fn find(&self, name: &str) -> Vec<Symbol>;

@@ -20,12 +20,30 @@ pub fn undecorate(name: &str) -> String {
     [first].into_iter().chain(rest).collect()
 }
 
-pub fn is_string_literal(name: &str) -> bool {
+fn is_string_literal(name: &str) -> bool {
     name.starts_with("??_C@")
+}
+
+/// The bytes in a string literal. Its name has one less as a digit, or else has them in hex from `A` to `P`.
+pub fn literal_size(name: &str) -> Option<u32> {
+    match name.strip_prefix("??_C@_")?.as_bytes().get(1..)? {
+        [digit @ b'0'..=b'9', ..] => Some(u32::from(digit - b'0') + 1),
+        rest => {
+            let digits = rest.iter().take_while(|it| (b'A'..=b'P').contains(it));
+            Some(digits.fold(0, |size, digit| size << 4 | u32::from(digit - b'A')))
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn sizes_of_string_literals() {
+        assert_eq!(super::literal_size("??_C@_06CEHAOENB@reason@"), Some(7));
+        assert_eq!(super::literal_size("??_C@_1BE@KDLDGPGJ@?$AAa@"), Some(0x14));
+        assert_eq!(super::literal_size("_Sleep@4"), None);
+    }
+
     #[test]
     fn each_kind_of_decoration() {
         for (decorated, plain) in [

@@ -4,7 +4,11 @@ use std::ops::Range;
 
 use wdbg_model::File;
 
-use super::text::{Fields, Lines};
+use super::{
+    index::Definition,
+    text::{Fields, Lines},
+};
+use crate::MARKER_LINES;
 
 pub struct Body {
     /// Of the `FUNC` record.
@@ -43,9 +47,13 @@ impl Body {
     pub fn read(file: &File, offset: u64) -> Self {
         let mut body = Body { offset, rows: Vec::new(), calls: Vec::new() };
         let mut lines = Lines::at(file, offset);
-        lines.next();
+        let own = lines.next().and_then(|it| Definition::parse(it).map(|it| it.declaration.0.to_vec()));
         while let Some(mut line) = lines.next() {
             match { line }.word() {
+                // A function whose code was reordered has a record for each run, and then the lines of all.
+                b"FUNC"
+                    if body.rows.is_empty()
+                        && Definition::parse(line).map(|it| it.declaration.0) == own.as_deref() => {}
                 b"FUNC" | b"PUBLIC" | b"STACK" => break,
                 b"INLINE" => body.calls.extend(Call::parse(line)),
                 _ => body.rows.extend(Row::parse(&mut line)),
@@ -79,7 +87,7 @@ impl Body {
 impl Row {
     fn parse(fields: &mut Fields) -> Option<Self> {
         let (code, line, file) = (code(fields)?, fields.decimal()?, fields.decimal()?);
-        Some(Row { code, position: Position { file, line } })
+        (!MARKER_LINES.contains(&line)).then_some(Row { code, position: Position { file, line } })
     }
 }
 

@@ -85,7 +85,7 @@ impl Index {
         if let Some(Definition { start, size, declaration }) = Definition::parse(line) {
             let table = if size.is_some() { &mut self.functions } else { &mut self.publics };
             table.0.push(Entry { start, size: size.unwrap_or(0), offset });
-            self.names.0.push((name_hash(names::plain(&declaration.rest())?), offset));
+            self.names.0.push((name_hash(&names::plain(&declaration.rest())?), offset));
             return Some(());
         }
         match line.word() {

@@ -3,13 +3,14 @@
 const QUALIFIERS: [&str; 4] = ["const", "volatile", "&", "__ptr64"];
 
 /// `None` for the marks that stand where a name is not known.
-pub fn plain(declaration: &str) -> Option<&str> {
+pub fn plain(declaration: &str) -> Option<String> {
     if declaration.is_empty() || declaration.starts_with("<unknown") || declaration == "<name omitted>" {
         return None;
     }
     let name = without_parameters(declaration).unwrap_or(declaration);
     // Only static functions are written with what they return.
-    Some(name.strip_prefix("static ").map_or(name, without_type))
+    let name = name.strip_prefix("static ").map_or(name, without_type);
+    Some(name.replace("(anonymous namespace)", "`anonymous namespace'"))
 }
 
 fn without_parameters(mut text: &str) -> Option<&str> {
@@ -52,9 +53,10 @@ mod tests {
             ("Box<void (int)>::operator bool() const", "Box<void (int)>::operator bool"),
             ("static char * * `anonymous namespace'::split(char *)", "`anonymous namespace'::split"),
             ("static void * operator new(unsigned int)", "operator new"),
+            ("(anonymous namespace)::stop()", "`anonymous namespace'::stop"),
             ("make_const", "make_const"),
         ] {
-            assert_eq!(super::plain(declaration), Some(name));
+            assert_eq!(super::plain(declaration).as_deref(), Some(name));
         }
         assert_eq!(super::plain("<unknown in shop.dll>"), None);
     }

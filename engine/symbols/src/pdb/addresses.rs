@@ -74,7 +74,7 @@ fn translate(table: &Stream, address: u32) -> Option<u32> {
     }
     let entry =
         8 * partition_point(table.size() / 8, |i| Some(table.u32(8 * i)? <= address))?.checked_sub(1)?;
-    // Zero marks what was removed.
-    let target = table.u32(entry + 4).filter(|&target| target != 0)?;
+    // Zero marks what was removed, and the top bit the padding that was added.
+    let target = table.u32(entry + 4).filter(|target| (1..1 << 31).contains(target))?;
     target.checked_add(address.checked_sub(table.u32(entry)?)?)
 }

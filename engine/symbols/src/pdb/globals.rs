@@ -52,7 +52,13 @@ impl Globals {
 
     /// The publics at or below a place, nearest first.
     pub fn publics_up_to(&self, place: Place) -> impl Iterator<Item = Named> {
-        (0..self.count_publics_up_to(place)).rev().map_while(|index| self.public(index))
+        let mut count = self.count_publics_up_to(place);
+        std::iter::from_fn(move || {
+            let nearest = self.public(count.checked_sub(1)?)?.place;
+            // Of several at one place, WinDbg shows the first: `NtClose`, and not `ZwClose`.
+            count = self.count_publics(|place| place < nearest).min(count - 1);
+            self.public(count)
+        })
     }
 
     pub fn public_after(&self, place: Place) -> Option<Named> {
@@ -98,10 +104,14 @@ impl Globals {
             .collect()
     }
 
-    fn count_publics_up_to(&self, place: Place) -> u64 {
+    fn count_publics_up_to(&self, limit: Place) -> u64 {
+        self.count_publics(|place| place <= limit)
+    }
+
+    fn count_publics(&self, is_before: impl Fn(Place) -> bool) -> u64 {
         partition_point(self.public_order.size() / 4, |index| {
             let fields = self.records.array::<6>(u64::from(self.public_order.u32(4 * index)?) + 8)?;
-            Some((fields.u16(4)?, fields.u32(0)?) <= place)
+            Some(is_before((fields.u16(4)?, fields.u32(0)?)))
         })
         .unwrap_or(0)
     }

@@ -5,10 +5,7 @@ use std::ops::Range;
 use ms_codeview::syms::{SymIter, SymKind};
 use wdbg_model::ReadExt;
 
-use super::{
-    lines::{Lines, Position},
-    unit::Function,
-};
+use super::lines::{Lines, Position};
 
 pub struct InlineSites(Vec<Site>);
 
@@ -25,7 +22,8 @@ pub struct Row {
 }
 
 impl InlineSites {
-    pub fn read(records: &[u8], function: &Function, lines: &Lines) -> Self {
+    /// `runs` is the function's code: the run at its entry, and then the fragments split from it.
+    pub fn read(records: &[u8], runs: &[Range<u32>], lines: &Lines) -> Self {
         let mut sites = Vec::new();
         let mut depth = 0usize;
         for record in SymIter::new(records) {
@@ -39,7 +37,7 @@ impl InlineSites {
                 _ => continue,
             };
             if let Some((id, program)) = record.data.u32(8).zip(record.data.get(program_offset..)) {
-                sites.push(Site { id, depth, rows: run(program, function, lines.inlinee(id)) });
+                sites.push(Site { id, depth, rows: run(program, runs, lines.inlinee(id)) });
             }
             depth += 1;
         }
@@ -77,10 +75,10 @@ mod op {
     pub const SET_LENGTH_AND_ADD_OFFSET: u32 = 12;
 }
 
-fn run(mut program: &[u8], function: &Function, mut position: Option<Position>) -> Vec<Row> {
+fn run(mut program: &[u8], runs: &[Range<u32>], mut position: Option<Position>) -> Vec<Row> {
     let mut rows: Vec<Row> = Vec::new();
     let mut offset = 0u32;
-    let mut is_in_main_code = true;
+    let mut fragment = 0;
     // Whether the last row still waits for its end.
     let mut is_open = false;
     while let Some(operation @ 1..) = operand(&mut program)
@@ -89,7 +87,7 @@ fn run(mut program: &[u8], function: &Function, mut position: Option<Position>) 
         let (mut advance, mut lines, mut length) = (None, 0, None);
         match operation {
             op::SET_OFFSET => offset = value,
-            op::SELECT_FRAGMENT => is_in_main_code = value == 0,
+            op::SELECT_FRAGMENT => (fragment, offset, is_open) = (value, 0, false),
             op::ADD_OFFSET => advance = Some(value),
             op::SET_LENGTH => {
                 offset = offset.wrapping_add(value);
@@ -106,12 +104,13 @@ fn run(mut program: &[u8], function: &Function, mut position: Option<Position>) 
         position = position.map(|it| Position { line: it.line.wrapping_add_signed(lines), ..it });
         let Some(advance) = advance else { continue };
         offset = offset.wrapping_add(advance);
-        if is_in_main_code {
-            let start = function.entry.wrapping_add(offset);
+        if let Some(code) = runs.get(fragment as usize) {
+            let start = code.start.wrapping_add(offset);
             if let Some(row) = rows.last_mut().filter(|_| is_open) {
                 row.code.end = start;
             }
-            rows.push(Row { code: start..start.saturating_add(length.unwrap_or(0)), position });
+            let end = length.map_or(code.end, |length| start.saturating_add(length));
+            rows.push(Row { code: start..end, position });
             is_open = length.is_none();
         }
     }

@@ -5,12 +5,11 @@ use std::{collections::HashMap, ops::Range};
 use wdbg_model::{ReadExt, partition_point};
 
 use super::{addresses::Addresses, container::Stream};
+use crate::MARKER_LINES;
 
 const LINES: u32 = 0xf2;
 const FILE_CHECKSUMS: u32 = 0xf4;
 const INLINEE_LINES: u32 = 0xf6;
-/// Line numbers that tell a debugger how to step, and are no place in the source.
-const MARKER_LINES: [u32; 2] = [0xfe_efee, 0xf0_0f00];
 
 pub struct Lines {
     /// Each function's table, sorted by address.

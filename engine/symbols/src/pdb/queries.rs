@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Detail, FrameLayout, Inline, Parameter, Signature, SourceLine, Symbol, Symbols,
-    undecorate::{is_string_literal, undecorate},
+    undecorate::{literal_size, undecorate},
 };
 
 /// How many neighbours to try when some have no name to offer.
@@ -66,8 +66,10 @@ impl Symbols for Pdb {
         let place = self.addresses.place(linked)?;
         let is_code = self.addresses.is_code(linked);
         let mut publics = self.globals.publics_up_to(place).take(NEIGHBOUR_LIMIT);
-        // Linkers may merge read-only data into the code section.
-        let public = publics.find(|public| !(is_code && is_string_literal(&public.name)));
+        // Linkers may merge read-only data into the code section, and code that follows a string is no part of it.
+        let has_ended =
+            |it: &Named| literal_size(&it.name).is_some_and(|size| place.1.wrapping_sub(it.place.1) >= size);
+        let public = publics.find(|public| !(is_code && has_ended(public)));
         let variable =
             if is_code { None } else { self.globals.variables_around(place).into_iter().next()? };
         // Of equals the last wins, and private names are the better ones.
@@ -76,7 +78,7 @@ impl Symbols for Pdb {
             variable.and_then(|it| self.symbol(it)),
             function.and_then(|it| self.function_symbol(&it)),
         ];
-        candidates.into_iter().flatten().max_by_key(|symbol| symbol.start)
+        candidates.into_iter().flatten().max_by_key(|symbol| self.addresses.to_linked(symbol.start))
     }
 
     fn symbol_after(&self, rva: u32) -> Option<Symbol> {
@@ -90,7 +92,13 @@ impl Symbols for Pdb {
         functions
             .chain(variable.and_then(|it| self.symbol(it)))
             .chain(public)
-            .min_by_key(|symbol| symbol.start)
+            .min_by_key(|symbol| self.addresses.to_linked(symbol.start))
+    }
+
+    fn offset_in(&self, symbol: &Symbol, rva: u32) -> i64 {
+        let linked = self.addresses.to_linked(rva).zip(self.addresses.to_linked(symbol.start));
+        let (address, start) = linked.unwrap_or((rva, symbol.start));
+        i64::from(address) - i64::from(start)
     }
 
     fn find(&self, name: &str) -> Vec<Symbol> {
@@ -175,7 +183,7 @@ impl Pdb {
     }
 
     fn function_symbol(&self, function: &Function) -> Option<Symbol> {
-        let size = function.code.end.checked_sub(function.entry);
+        let size = Some(function.size);
         Some(Symbol { name: function.name.clone(), start: self.addresses.to_image(function.entry)?, size })
     }
 

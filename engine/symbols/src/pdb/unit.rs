@@ -1,6 +1,6 @@
 //! One object file's stream: its functions, and what was inlined into them.
 
-use std::{cell::OnceCell, ops::Range, rc::Rc};
+use std::{cell::OnceCell, collections::HashMap, ops::Range, rc::Rc};
 
 use ms_codeview::syms::{Proc, SymKind, Thunk};
 use wdbg_model::ReadExt;
@@ -32,6 +32,10 @@ pub struct Function {
     pub code: Range<u32>,
     /// Where the function as a whole starts.
     pub entry: u32,
+    /// Of the run at the entry.
+    pub size: u32,
+    /// Zero for that run; the others count from one, in the order of their records.
+    fragment: u32,
     pub type_index: Option<u32>,
     /// From its entry to the end of its prologue.
     pub prologue_size: u32,
@@ -61,10 +65,12 @@ impl Unit {
             }
         }
         functions.sort_by_key(|function| function.code.start);
+        let mut counts = HashMap::new();
         let with_parent = |(code, entry): (Range<u32>, u32)| {
             let parent = &functions[functions.binary_search_by_key(&entry, |it| it.entry).ok()?];
             let (name, records) = (parent.name.clone(), parent.records.clone());
-            Some(Function { name, code, records, inline_sites: OnceCell::new(), ..*parent })
+            let fragment = *counts.entry(entry).and_modify(|count| *count += 1).or_insert(1);
+            Some(Function { name, code, fragment, records, inline_sites: OnceCell::new(), ..*parent })
         };
         let fragments: Vec<_> = fragments.into_iter().filter_map(with_parent).collect();
         functions.extend(fragments);
@@ -93,9 +99,12 @@ impl Unit {
     }
 
     pub fn inline_sites<'a>(&self, function: &'a Function, addresses: &Addresses) -> &'a InlineSites {
-        function
-            .inline_sites
-            .get_or_init(|| InlineSites::read(&self.records(function), function, self.lines(addresses)))
+        function.inline_sites.get_or_init(|| {
+            let mut own: Vec<_> = self.functions.iter().filter(|it| it.records == function.records).collect();
+            own.sort_by_key(|it| it.fragment);
+            let runs: Vec<_> = own.iter().map(|it| it.code.clone()).collect();
+            InlineSites::read(&self.records(function), &runs, self.lines(addresses))
+        })
     }
 }
 
@@ -110,8 +119,10 @@ impl Function {
                 let Proc { fixed, name } = record.parse()?;
                 let has_type = matches!(SymKind(record.kind), SymKind::S_GPROC32 | SymKind::S_LPROC32);
                 let type_index = has_type.then(|| fixed.proc_type.get().0);
+                // An assembler records `__fastcall` names as it was given them.
+                let name = name.to_string();
                 (
-                    name.to_string(),
+                    if name.starts_with('@') { undecorate(&name) } else { name },
                     fixed.offset_segment,
                     fixed.proc_len.get(),
                     type_index,
@@ -125,6 +136,8 @@ impl Function {
             name: name.into(),
             code: entry..entry.saturating_add(size),
             entry,
+            size,
+            fragment: 0,
             type_index,
             prologue_size,
             records,
