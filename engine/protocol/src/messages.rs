@@ -23,7 +23,7 @@ pub struct Request {
 #[derive(Debug, Deserialize, TS)]
 #[serde(tag = "method", content = "params", rename_all = "camelCase")]
 pub enum Call {
-    Open(OpenParams),
+    Open(Box<OpenParams>),
     Execute(ExecuteParams),
 }
 

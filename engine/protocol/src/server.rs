@@ -44,7 +44,7 @@ impl Server {
 
     pub fn handle(&mut self, request: Request) -> Response {
         let answer = match request.call {
-            Call::Open(params) => self.open(params).map(|opened| Answer::Open(Box::new(opened))),
+            Call::Open(params) => self.open(*params).map(|opened| Answer::Open(Box::new(opened))),
             Call::Execute(params) => self.execute(params).map(Answer::Execute),
         };
         self.client.flush();

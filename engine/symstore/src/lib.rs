@@ -15,7 +15,7 @@ mod wanted;
 pub use credentials::token_endpoints;
 pub use download::{Batch, Downloader, Fetched};
 pub use folders::parent;
-pub use path::{Disclosure, MICROSOFT_SERVER};
+pub use path::{MICROSOFT_SERVER, redact};
 pub use search::{Attempt, Fetcher, Found, Mode, Outcome, Search, Store};
 pub use settings::Settings;
 pub use wanted::{Kind, Refusal, Wanted};

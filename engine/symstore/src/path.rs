@@ -20,13 +20,6 @@ pub enum Place {
     Unusable(&'static str),
 }
 
-/// How much of a server's address to show. Logins and queries are never shown.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Disclosure {
-    Host,
-    Path,
-}
-
 pub fn parse(path: &str, config: &Config) -> Vec<Stop> {
     let mut stops = Vec::new();
     // Those of `cache*`, which serve everything to their right.
@@ -77,11 +70,9 @@ pub fn parse(path: &str, config: &Config) -> Vec<Stop> {
 }
 
 /// A path fit to show.
-pub fn redact(path: &str, disclosure: Disclosure) -> String {
+pub fn redact(path: &str) -> String {
     let token = |token: &str| match Server::parse(unquote(token)) {
-        Some(server) if disclosure == Disclosure::Path || server.is_microsofts() => server.endpoint(),
-        Some(server) if server.endpoint() == server.origin() => server.origin(),
-        Some(server) => format!("{}/...", server.origin()),
+        Some(server) => server.redacted(),
         None if is_url(token) => "<an address that is not valid>".to_owned(),
         None => token.to_owned(),
     };

@@ -9,7 +9,7 @@ use crate::{
     Settings,
     download::{Batch, Fetched, Job, MSFZ_FOLDER, POINTER_LIMIT, POINTER_NAME, Source, TWO_TIER_MARK},
     folders::{Folders, join, join_all, parent},
-    path::{self, Disclosure, Place, Stop},
+    path::{self, Place, Stop},
     server::Server,
     settings::Config,
     wanted::{Kind, Wanted, compressed_name},
@@ -33,15 +33,17 @@ pub struct Store {
     host: Rc<dyn Fetcher>,
     pages: PageCache,
     folders: Folders,
+    /// Set until the downloader has been told.
+    retries_misses: Cell<bool>,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Mode {
-    /// The user asked for this by name: download even if that is not automatic, and despite recent misses.
+    /// The user asked for this by name: download even if that is not automatic.
     pub is_explicit: bool,
     /// Take a PDB of another build, if no right one is found.
     pub accepts_mismatch: bool,
-    /// Pass over the caches, and replace what they hold.
+    /// Try the caches last, so that what they hold is replaced.
     pub overwrites: bool,
 }
 
@@ -112,6 +114,7 @@ impl Store {
             symbol_path: settings.symbol_path(&*host, paths[0]),
             image_path: Settings::image_path(&*host, paths[1]),
             may_download: Cell::new(true),
+            retries_misses: Cell::new(false),
             set_aside: Vec::new(),
             dump_folder: parent(dump).to_owned(),
             config: settings.config(&*host, notices),
@@ -121,16 +124,12 @@ impl Store {
         }
     }
 
-    pub fn show(path: &str, disclosure: Disclosure) -> String {
-        path::redact(path, disclosure)
-    }
-
     /// A path with each cache and default spelled out, as the places that are searched.
     pub fn expand(&self, path: &str) -> Vec<String> {
         let place = |stop: Stop| match stop.place {
             Place::Folder(folder) => folder,
             Place::Store(folder) => format!("srv*{folder}"),
-            Place::Server(server) => format!("srv*{}*{}", stop.caches.join("*"), server.endpoint()),
+            Place::Server(server) => format!("srv*{}*{}", stop.caches.join("*"), server.redacted()),
             Place::Unusable(problem) => format!("<{problem}>"),
         };
         path::parse(path, &self.config).into_iter().map(place).collect()
@@ -139,6 +138,12 @@ impl Store {
     /// Makes the next search see files that have appeared since the last.
     pub fn refresh(&self) {
         self.folders.forget();
+    }
+
+    /// Makes the next search also ask the servers that recently lacked a file or failed.
+    pub fn retry_misses(&self) {
+        self.refresh();
+        self.retries_misses.set(true);
     }
 
     /// Opens a file that the user named.
@@ -152,7 +157,11 @@ impl Store {
             true => [&self.image_path, &self.symbol_path],
             false => [&self.symbol_path, &self.image_path],
         };
-        let stops: Vec<_> = paths.iter().flat_map(|path| path::parse(path, &self.config)).collect();
+        let mut stops: Vec<_> = paths.iter().flat_map(|path| path::parse(path, &self.config)).collect();
+        if mode.overwrites {
+            let caches: Vec<_> = stops.iter().flat_map(|stop| stop.caches.clone()).collect();
+            stops.sort_by_key(|stop| matches!(&stop.place, Place::Store(folder) if caches.contains(folder)));
+        }
         let start = |wanted| Search {
             wanted,
             found: None,
@@ -168,8 +177,6 @@ impl Store {
         for stop in &stops {
             let open = searches.iter_mut().filter(|search| search.found.is_none());
             match &stop.place {
-                Place::Store(folder)
-                    if mode.overwrites && stops.iter().any(|it| it.caches.contains(folder)) => {}
                 Place::Folder(folder) | Place::Store(folder) => open.for_each(|search| {
                     self.look_in(search, folder, matches!(stop.place, Place::Folder(_)), &stop.caches);
                     self.follow_local_pointer(search, folder, &stop.caches);
@@ -246,7 +253,7 @@ impl Store {
                 source: Source::File(path.into()),
                 caches: caches.into(),
             };
-            self.fetch(&mut [search], vec![job], |_| path.to_owned(), false);
+            self.fetch(&mut [search], vec![job], |_| path.to_owned());
         }
         search.found.is_some()
     }
@@ -356,7 +363,7 @@ impl Store {
         };
         let jobs = searches.iter().map(job).collect();
         let place = |name: &str| if name.is_empty() { label.to_owned() } else { format!("{label}: {name}") };
-        let pointers = self.fetch(&mut searches, jobs, place, mode.is_explicit);
+        let pointers = self.fetch(&mut searches, jobs, place);
 
         // A server does not get to choose which of this machine's files and shares are opened.
         let is_configured = |target: &str| {
@@ -378,12 +385,11 @@ impl Store {
         searches: &mut [&mut Search],
         jobs: Vec<Job>,
         place: impl Fn(&str) -> String,
-        retries_misses: bool,
     ) -> Vec<Option<String>> {
         if jobs.is_empty() {
             return Vec::new();
         }
-        let batch = Batch { jobs, retries_misses, silence: self.config.silence };
+        let batch = Batch { jobs, retries_misses: self.retries_misses.take(), silence: self.config.silence };
         let Ok(results) = self.host.check_cancelled().and_then(|()| self.host.fetch(batch)) else {
             searches.iter_mut().for_each(|search| search.is_unfinished = true);
             return Vec::new();

@@ -25,6 +25,13 @@ impl Server {
         self.0.origin().ascii_serialization()
     }
 
+    pub fn redacted(&self) -> String {
+        match self.endpoint() {
+            endpoint if self.is_microsofts() || endpoint == self.origin() => endpoint,
+            _ => format!("{}/...", self.origin()),
+        }
+    }
+
     pub fn is_microsofts(&self) -> bool {
         self.endpoint() == MICROSOFT_SERVER
     }

@@ -149,7 +149,7 @@ fn crash_first(session: &mut Session, chosen: &[usize]) -> Result<Vec<usize>> {
 
 fn load_afresh(session: &mut Session, indices: &[usize], mode: Mode) {
     indices.iter().for_each(|&index| session.modules.loaded[index].forget());
-    session.modules.store().refresh();
+    session.modules.store().retry_misses();
     session.modules.load(indices, mode);
 }
 

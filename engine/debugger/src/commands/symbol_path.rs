@@ -1,7 +1,7 @@
 //! Where symbols are sought: `.sympath`, `.symfix` and `.exepath`.
 
 use nom::bytes::complete::take_till;
-use wdbg_symstore::{Disclosure, MICROSOFT_SERVER, Store};
+use wdbg_symstore::{MICROSOFT_SERVER, redact};
 
 use super::{Command, Run, run};
 use crate::{Session, args::Args, error::Result, modules::LoadedModule};
@@ -17,7 +17,7 @@ pub fn search_path(name: &str, args: &mut Args) -> Result<Run> {
         let (label, path) =
             if is_images { ("Executable image", &store.image_path) } else { ("Symbol", &store.symbol_path) };
         let or_empty = |text: String| if text.is_empty() { "<empty>".to_owned() } else { text };
-        out.line(format_args!("{label} search path is: {}", or_empty(Store::show(path, Disclosure::Path))))?;
+        out.line(format_args!("{label} search path is: {}", or_empty(redact(path))))?;
         out.line(format_args!("Expanded {label} search path is: {}", or_empty(store.expand(path).join(";"))))
     })
 }

@@ -2,7 +2,7 @@
 
 use wdbg_model::{Arch, SystemInfo};
 
-use wdbg_symstore::{Disclosure, Store};
+use wdbg_symstore::redact;
 
 use super::{Run, context, run};
 use crate::{LineKind, Session, args::Args, error::Result, output::Output, summary::family_name, time};
@@ -35,11 +35,8 @@ pub fn banner(session: &Session, out: &mut Output) -> Result {
     }
     out.end()?;
     let store = session.modules.store();
-    out.line(format_args!("Symbol search path is: {}", Store::show(&store.symbol_path, Disclosure::Host)))?;
-    out.line(format_args!(
-        "Executable search path is: {}",
-        Store::show(&store.image_path, Disclosure::Host)
-    ))?;
+    out.line(format_args!("Symbol search path is: {}", redact(&store.symbol_path)))?;
+    out.line(format_args!("Executable search path is: {}", redact(&store.image_path)))?;
     if let Ok(system) = session.target.system().map(|system| system.system()) {
         show_version(session, out, &system)?;
         show_uptimes(session, out, &system)?;

@@ -18,6 +18,8 @@ pub struct Location {
     pub symbol: Option<Rc<str>>,
     /// Of the symbol, or else of the module.
     pub start: u64,
+    /// WinDbg counts offsets in the code as it was linked. This is how far a tool has moved it since.
+    shift: i64,
     arch: Arch,
 }
 
@@ -34,7 +36,7 @@ impl Location {
 
     /// `+0x12`, or nothing. Code that was moved out of its function may lie below it.
     pub fn offset(&self) -> String {
-        match self.address.wrapping_sub(self.start) as i64 {
+        match (self.address.wrapping_sub(self.start) as i64).wrapping_add(self.shift) {
             0 => String::new(),
             offset @ 1.. => format!("+{offset:#x}"),
             offset => format!("-{:#x}", offset.unsigned_abs()),
@@ -78,7 +80,7 @@ impl ModuleSet {
             }
             None => (None, address),
         };
-        Location { address, module, symbol: None, start, arch: self.shared.arch }
+        Location { address, module, symbol: None, start, shift: 0, arch: self.shared.arch }
     }
 
     /// The function whose call returns to `address`, even if that call is its last instruction.
@@ -86,7 +88,7 @@ impl ModuleSet {
         match self.at(address).zip(self.query(address.wrapping_sub(1), |symbols, rva| symbols.symbol_at(rva)))
         {
             Some((module, symbol)) if address != module.info.base => {
-                self.location(module, address, Some(symbol))
+                self.location(module, address - 1, Some(symbol)).moved(address)
             }
             _ => self.locate(address),
         }
@@ -125,8 +127,14 @@ impl ModuleSet {
     }
 
     fn location(&self, module: &LoadedModule, address: u64, symbol: Option<Symbol>) -> Location {
+        let shift = symbol.as_ref().and_then(|symbol| {
+            self.query(address, |symbols, rva| {
+                Some(symbols.offset_in(symbol, rva) - (i64::from(rva) - i64::from(symbol.start)))
+            })
+        });
         Location {
             address,
+            shift: shift.unwrap_or(0),
             module: Some(module.name.clone()),
             start: module.address(symbol.as_ref().map_or(0, |symbol| symbol.start)),
             symbol: symbol.map(|symbol| symbol.name),

@@ -14,7 +14,12 @@ pub struct SymbolState {
     /// For the PDB, and then for a Breakpad file.
     pub searches: Vec<Search>,
     was_cancelled: bool,
-    extra_rules: OnceCell<(Option<Search>, Option<Rc<dyn Symbols>>)>,
+    extra_rules: OnceCell<ExtraRules>,
+}
+
+struct ExtraRules {
+    search: Option<Search>,
+    symbols: Option<Rc<dyn Symbols>>,
 }
 
 pub struct SymbolFile {
@@ -34,7 +39,7 @@ impl SymbolState {
     }
 
     pub fn all_searches(&self) -> impl Iterator<Item = &Search> {
-        self.searches.iter().chain(self.extra_rules.get().and_then(|(search, _)| search.as_ref()))
+        self.searches.iter().chain(self.extra_rules.get().and_then(|it| it.search.as_ref()))
     }
 
     pub(super) fn is_unfinished(&self) -> bool {
@@ -78,9 +83,9 @@ pub fn extra_rules(module: &LoadedModule) -> Option<Rc<dyn Symbols>> {
         let search = finder.find([wanted].into_iter(), Mode::default()).pop().flatten();
         finder.explain(&module.info, search.as_slice());
         let file = search.as_ref().and_then(|search| open(module, search).ok()?);
-        (search, file.map(|file| file.symbols))
+        ExtraRules { search, symbols: file.map(|file| file.symbols) }
     };
-    state.extra_rules.get_or_init(seek).1.clone()
+    state.extra_rules.get_or_init(seek).symbols.clone()
 }
 
 fn wanted(kind: Kind, module: &LoadedModule) -> Option<Wanted> {

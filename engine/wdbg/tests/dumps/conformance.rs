@@ -2,7 +2,7 @@
 
 use std::{env, process::Command};
 
-use crate::support::{corpus, shared, wdbg};
+use crate::support::{corpus, isolate, shared, wdbg};
 
 /// The share of each topic's recorded answers that must match, in percent. These only ever rise.
 const FLOORS: [(&str, u32); 7] = [
@@ -21,6 +21,7 @@ fn every_topic_reaches_its_floor() {
     for (topic, floor) in FLOORS {
         let mut score = Command::new(shared.join("conformance/score"));
         score.args([env!("CARGO_BIN_EXE_wdbg"), "--topic", topic, "--show", "--min", &floor.to_string()]);
+        let _cache = isolate(&mut score);
         let output = score.output().unwrap();
         assert!(
             output.status.success(),

@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use crate::support::{assert_contains, fixture, folder_with, wdbg};
+use crate::support::{assert_contains, fixture, folder_with, isolate, wdbg};
 
 #[test]
 fn first_commands_run_before_the_input_and_q_ends_it() {
@@ -46,6 +46,7 @@ fn the_log_is_a_copy_of_the_output_and_is_never_the_dump() {
 fn each_answer_arrives_while_the_input_is_open_and_a_closed_reader_ends_the_program() {
     let mut command = Command::new(env!("CARGO_BIN_EXE_wdbg"));
     command.arg("-z").arg(fixture("x64-crash/crash.dmp")).args(["-lines", "--offline"]);
+    let _cache = isolate(&mut command);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let (mut input, output) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
     writeln!(input, "k 1").unwrap();
