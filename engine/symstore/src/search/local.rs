@@ -1,0 +1,143 @@
+//! Looking in folders, shares and caches.
+
+use std::io;
+
+use wdbg_model::{ReadExt, file_name};
+
+use super::{Found, Outcome, Search, Store};
+use crate::{
+    download::{Job, MSFZ_FOLDER, POINTER_LIMIT, POINTER_NAME, Source, TWO_TIER_MARK},
+    folders::{join, join_all, parent},
+    wanted::{Wanted, compressed_name},
+};
+
+impl Store {
+    pub(super) fn look_in(&self, search: &mut Search, folder: &str, may_be_loose: bool, caches: &[String]) {
+        let (wanted, name) = (&search.wanted, search.wanted.file_name());
+        let entry = self.entry(wanted, folder);
+        let below = |base: &[String], parts: &[&str]| {
+            base.iter().cloned().chain(parts.iter().map(|&it| it.into())).collect()
+        };
+        let mut layouts: Vec<Vec<String>> = Vec::new();
+        if may_be_loose {
+            let extension = name.rsplit('.').next().unwrap_or_default();
+            layouts.extend(wanted.loose_names().into_iter().map(|name| vec![name]));
+            layouts.extend(
+                [&[extension, &name][..], &["symbols", extension, &name]].map(|parts| below(&[], parts)),
+            );
+            layouts.push(vec![compressed_name(&name)]);
+        }
+        layouts.extend(
+            [&[&*name][..], &[MSFZ_FOLDER, &name], &[&compressed_name(&name)]]
+                .map(|parts| below(&entry, parts)),
+        );
+
+        let before = search.attempts.len();
+        for path in layouts.iter().flat_map(|parts| self.folders.find(folder, parts)) {
+            if self.try_file(search, &path, caches) {
+                return;
+            }
+        }
+        let place = join_all(folder, &layouts[0]);
+        if search.attempts.len() == before && !search.attempts.iter().any(|attempt| attempt.place == place) {
+            search.note(place, Outcome::Absent("not found".into()));
+        }
+    }
+
+    /// A file's folder in a store, below the store's own.
+    fn entry(&self, wanted: &Wanted, store: &str) -> Vec<String> {
+        wanted.folder(self.host.open(&join(store, TWO_TIER_MARK)).is_ok())
+    }
+
+    /// Takes a file if it is the right one. A compressed one is expanded into a cache first.
+    fn try_file(&self, search: &mut Search, path: &str, caches: &[String]) -> bool {
+        let is_compressed = path.ends_with('_') && !search.wanted.file_name().ends_with('_');
+        if search.attempts.iter().any(|attempt| attempt.place == path)
+            || !is_compressed && !self.take(search, path)
+        {
+            return false;
+        }
+        if is_compressed || !caches.is_empty() && self.may_download.get() {
+            let default = std::slice::from_ref(&self.config.cache_folder);
+            let caches = if caches.is_empty() { default } else { caches };
+            let job = Job {
+                wanted: search.wanted.clone(),
+                source: Source::File(path.into()),
+                caches: caches.into(),
+            };
+            self.fetch(&mut [search], vec![job], |_| path.to_owned());
+        }
+        search.found.is_some()
+    }
+
+    pub(super) fn take(&self, search: &mut Search, path: &str) -> bool {
+        let file = match self.host.open(path) {
+            _ if self.set_aside.iter().any(|it| it == path) => {
+                Err("reading it made the engine fail, so it is set aside".to_owned())
+            }
+            Err(error) if matches!(error.kind(), io::ErrorKind::IsADirectory | io::ErrorKind::NotFound) => {
+                return false;
+            }
+            Err(error) => Err(format!("it cannot be read: {error}")),
+            Ok(file) => Ok(self.pages.add(file)),
+        };
+        let found = file.and_then(|file| {
+            let checked = search.wanted.check(&file);
+            let found = Found { path: path.into(), file, is_mismatched: checked.is_err() };
+            match checked {
+                Ok(()) => Ok(found),
+                Err(refusal) => {
+                    search.mismatched = search.mismatched.take().or(refusal.is_mismatch.then_some(found));
+                    Err(refusal.reason)
+                }
+            }
+        });
+        search.note(
+            path,
+            found.as_ref().map_or_else(|reason| Outcome::Refused(reason.clone()), |_| Outcome::Found),
+        );
+        found.map(|found| search.found = Some(found)).is_ok()
+    }
+
+    pub(super) fn follow_local_pointer(&self, search: &mut Search, store: &str, caches: &[String]) {
+        if search.found.is_some() {
+            return;
+        }
+        let parts = [self.entry(&search.wanted, store), vec![POINTER_NAME.into()]].concat();
+        for path in self.folders.find(store, &parts) {
+            let bytes = self.host.open(&path).map(|file| file.reader.bytes_up_to(0, POINTER_LIMIT));
+            self.follow(search, &path, &String::from_utf8_lossy(&bytes.unwrap_or_default()), caches, |_| {
+                true
+            });
+        }
+    }
+
+    /// A store may hold a `file.ptr` in place of a file: `PATH:` and where it is, or `MSG:` and why it is not.
+    pub(super) fn follow(
+        &self,
+        search: &mut Search,
+        from: &str,
+        pointer: &str,
+        caches: &[String],
+        is_allowed: impl Fn(&str) -> bool,
+    ) {
+        let pointer = pointer.trim_start_matches('\u{feff}').lines().next().unwrap_or_default();
+        if let Some(message) = pointer.strip_prefix("MSG:") {
+            return search.note(from, Outcome::Refused(format!("the store says: {}", message.trim())));
+        }
+        let target = self.config.syntax.folder(pointer.strip_prefix("PATH:").unwrap_or(pointer));
+        if !is_allowed(&target) {
+            let reason = format!(
+                "it points to {target}, which is followed only if a folder above it is on the symbol path"
+            );
+            return search.note(from, Outcome::Refused(reason));
+        }
+        let compressed = join(parent(&target), &compressed_name(file_name(&target)));
+        let exists = |path: &&String| self.host.open(path).is_ok();
+        if !([&target, &compressed].into_iter().filter(exists))
+            .any(|path| self.try_file(search, path, caches))
+        {
+            search.note(from, Outcome::Refused(format!("it points to {target}, where no usable file is")));
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Searching along a session's paths, for many files at once so that their downloads overlap.
+
+mod local;
+mod record;
+mod remote;
+
+use std::{cell::Cell, io, rc::Rc};
+
+pub use record::{Attempt, Found, Outcome, Search};
+use wdbg_model::{Cancelled, File, Host, Notices, PageCache};
+
+use crate::{
+    Settings,
+    download::{Batch, Fetched},
+    folders::{Folders, parent},
+    path::{self, Place, Stop},
+    settings::Config,
+    wanted::{Kind, Wanted},
+};
+
+/// A host that can reach a [`crate::Downloader`].
+pub trait Fetcher: Host {
+    /// Waits for the result of each job, showing progress meanwhile.
+    fn fetch(&self, batch: Batch) -> Result<Vec<Fetched>, Cancelled>;
+}
+
+pub struct Store {
+    pub symbol_path: String,
+    pub image_path: String,
+    /// Cleared for a caller that must not start a download.
+    pub may_download: Cell<bool>,
+    /// Files that are never opened, because reading them once killed the engine.
+    pub set_aside: Vec<String>,
+    dump_folder: String,
+    config: Config,
+    host: Rc<dyn Fetcher>,
+    pages: PageCache,
+    folders: Folders,
+    /// Set until the downloader has been told.
+    retries_misses: Cell<bool>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Mode {
+    /// The user asked for this by name: download even if that is not automatic.
+    pub is_explicit: bool,
+    /// Take a PDB of another build, if no right one is found.
+    pub accepts_mismatch: bool,
+    /// Try the caches last, so that what they hold is replaced.
+    pub overwrites: bool,
+}
+
+impl Store {
+    /// `paths` are the symbol and image paths as given, which may be empty.
+    pub fn new(
+        host: Rc<dyn Fetcher>,
+        pages: PageCache,
+        notices: &Notices,
+        dump: &str,
+        paths: [&str; 2],
+        settings: &Settings,
+    ) -> Self {
+        Store {
+            symbol_path: settings.symbol_path(&*host, paths[0]),
+            image_path: Settings::image_path(&*host, paths[1]),
+            may_download: Cell::new(true),
+            retries_misses: Cell::new(false),
+            set_aside: Vec::new(),
+            dump_folder: parent(dump).to_owned(),
+            config: settings.config(&*host, notices),
+            folders: Folders::new(host.clone()),
+            host,
+            pages,
+        }
+    }
+
+    /// A path with each cache and default spelled out, as the places that are searched.
+    pub fn expand(&self, path: &str) -> Vec<String> {
+        let place = |stop: Stop| match stop.place {
+            Place::Folder(folder) => folder,
+            Place::Store(folder) => format!("srv*{folder}"),
+            Place::Server(server) => format!("srv*{}*{}", stop.caches.join("*"), server.redacted()),
+            Place::Unusable(problem) => format!("<{problem}>"),
+        };
+        path::parse(path, &self.config).into_iter().map(place).collect()
+    }
+
+    /// Makes the next search see files that have appeared since the last.
+    pub fn refresh(&self) {
+        self.folders.forget();
+    }
+
+    /// Makes the next search also ask the servers that recently lacked a file or failed.
+    pub fn retry_misses(&self) {
+        self.refresh();
+        self.retries_misses.set(true);
+    }
+
+    /// Opens a file that the user named.
+    pub fn open(&self, typed: &str) -> io::Result<File> {
+        Ok(self.pages.add(self.host.open(&self.config.syntax.folder(typed))?))
+    }
+
+    /// Looks beside the dump, and then along both paths.
+    pub fn find(&self, wanted: Vec<Wanted>, mode: Mode) -> Vec<Search> {
+        let paths = match wanted.iter().all(|it| it.kind == Kind::Image) {
+            true => [&self.image_path, &self.symbol_path],
+            false => [&self.symbol_path, &self.image_path],
+        };
+        let mut stops: Vec<_> = paths.iter().flat_map(|path| path::parse(path, &self.config)).collect();
+        if mode.overwrites {
+            let caches: Vec<_> = stops.iter().flat_map(|stop| stop.caches.clone()).collect();
+            stops.sort_by_key(|stop| matches!(&stop.place, Place::Store(folder) if caches.contains(folder)));
+        }
+        let mut searches: Vec<_> = wanted.into_iter().map(Search::new).collect();
+        // Its folder came with the dump, so a pointer in it is no more to be trusted than the dump.
+        searches.iter_mut().for_each(|search| self.look_in(search, &self.dump_folder, true, &[]));
+
+        let mut position = 0;
+        for stop in &stops {
+            let open = searches.iter_mut().filter(|search| search.found.is_none());
+            match &stop.place {
+                Place::Folder(folder) | Place::Store(folder) => open.for_each(|search| {
+                    self.look_in(search, folder, matches!(stop.place, Place::Folder(_)), &stop.caches);
+                    self.follow_local_pointer(search, folder, &stop.caches);
+                }),
+                Place::Server(server) => {
+                    position += 1;
+                    let label = format!("server {position} ({})", server.origin());
+                    self.ask(open.collect(), server, &label, stop, &stops, mode);
+                }
+                Place::Unusable(problem) => {
+                    position += 1;
+                    open.for_each(|it| {
+                        it.note(format!("server {position}"), Outcome::Failed((*problem).into()))
+                    });
+                }
+            }
+        }
+        for search in searches.iter_mut().filter(|search| search.found.is_none() && mode.accepts_mismatch) {
+            search.found = search.mismatched.take().filter(|_| search.wanted.kind != Kind::Image);
+        }
+        searches
+    }
+}
