@@ -34,6 +34,38 @@ suiteWith(["browser"], "the output", () => {
     expect(await view.page.locator(".row").count()).toBeLessThan(200);
   });
 
+  test("wraps notices and errors to the view, and keeps its place when that narrows", async () => {
+    const prose = `*** WARNING: C:\\${"deep\\".repeat(40)}app.pdb ${"is not the well-known one, ".repeat(9)}so it is not used.`;
+    const lines = numbered(3000).map((it, index) =>
+      index % 3 ? it : line(`${plainText(it)} ${prose}`, index % 2 ? "error" : "notice"),
+    );
+    lines[1] = line("wide ".repeat(100));
+    const view = await open({ lines });
+    const clipped = () =>
+      view.page.locator(".row.notice, .row.error").evaluateAll(
+        (rows) =>
+          rows.filter((row) => {
+            const range = new Range();
+            range.selectNodeContents(row);
+            const text = range.getBoundingClientRect();
+            return text.right > innerWidth || text.bottom > row.getBoundingClientRect().bottom + 1;
+          }).length,
+      );
+    expect((await view.visible()).at(-1)).toBe("line 2999");
+    await view.scrollTo(0.5);
+    const [first] = await view.visible();
+    expect(Math.abs(numberOf(first) - 1500)).toBeLessThan(5);
+    expect(await clipped()).toBe(0);
+
+    await view.page.setViewportSize({ width: 500, height: 720 });
+    await view.settle();
+    await view.settle();
+    expect((await view.visible())[0]).toBe(first);
+    expect(await clipped()).toBe(0);
+    await view.input.press("ControlOrMeta+a");
+    expect(await view.copy()).toBe(textOf(lines));
+  });
+
   test("follows new output only from the bottom, and holds its place as old lines are dropped", async () => {
     const view = await open({ lines: numbered(1000), scrollback: 1000 });
     await view.print(numbered(100, 1000));

@@ -1,6 +1,7 @@
 import type { Line } from "../extension/src/protocol";
 import { plainText, Scrollback } from "../extension/src/scrollback";
 import { byId } from "./dom";
+import { Layout, wraps } from "./layout";
 import { columnAt, createRow } from "./row";
 
 /** Rows kept on each side of the visible ones, so that scrolling and Tab find them ready. */
@@ -20,8 +21,9 @@ export class Output {
   private readonly container = byId("rows");
   /** The rows in the page by line number, in order. */
   private mounted = new Map<number, HTMLElement>();
-  /** The number of the line at the container's top when it was last laid out. */
-  private laidOutFrom = 0;
+  private readonly layout = new Layout();
+  /** As wide as a hundred characters. */
+  private readonly ruler = byId("ruler");
   private rowHeight = 1;
   private widest = 0;
   /** Whether the view keeps to the newest line. */
@@ -43,7 +45,9 @@ export class Output {
   }
 
   append(lines: readonly Line[]): void {
-    for (const line of lines) this.widest = Math.max(this.widest, plainText(line).length);
+    for (const line of lines) {
+      if (!wraps(line)) this.widest = Math.max(this.widest, plainText(line).length);
+    }
     this.scrollback.append(lines);
     this.renderSoon();
   }
@@ -75,7 +79,7 @@ export class Output {
   /** Brings a line to the middle of the view, unless it is well inside it. */
   reveal(number: number): void {
     this.render();
-    const top = (number - this.scrollback.start) * this.rowHeight;
+    const top = this.topOf(number);
     const { scrollTop, clientHeight } = this.viewport;
     const margin = 2 * this.rowHeight;
     const inside = top >= scrollTop + margin && top <= scrollTop + clientHeight - margin;
@@ -87,7 +91,7 @@ export class Output {
   }
 
   get firstVisible(): number {
-    return this.laidOutFrom + Math.floor(this.viewport.scrollTop / this.rowHeight);
+    return this.layout.lineAt(this.viewport.scrollTop / this.rowHeight);
   }
 
   selectAll(): void {
@@ -126,6 +130,10 @@ export class Output {
     ];
   }
 
+  private topOf(number: number): number {
+    return this.layout.rowOf(number) * this.rowHeight;
+  }
+
   private scrollTo(top: number): void {
     this.viewport.scrollTop = top;
     this.render();
@@ -155,21 +163,28 @@ export class Output {
     if (scrollTop !== this.lastScrollTop) {
       this.following = viewport.scrollHeight - viewport.clientHeight - scrollTop < this.rowHeight / 2;
     }
-    const dropped = scrollback.start - this.laidOutFrom;
-    this.laidOutFrom = scrollback.start;
+    const anchor = this.firstVisible;
+    const anchorTop = this.topOf(anchor);
+    const style = getComputedStyle(container);
+    const width = viewport.clientWidth - 2 * parseFloat(style.paddingLeft);
+    const columns = Math.max(Math.floor((100 * width) / this.ruler.offsetWidth) - 1, 20);
+    this.layout.update(scrollback, columns);
+    container.style.setProperty("--wrap-width", `${columns + 0.5}ch`);
     // Whole pixels, or rounding would add up over the lines that have no row.
-    this.rowHeight = Math.round(parseFloat(getComputedStyle(container).fontSize) * 1.4);
+    this.rowHeight = Math.round(parseFloat(style.fontSize) * 1.4);
     container.style.setProperty("--row-height", `${this.rowHeight}px`);
-    container.style.height = `${scrollback.lines.length * this.rowHeight}px`;
+    container.style.height = `${this.topOf(scrollback.end)}px`;
     container.style.minWidth = `${this.widest}ch`;
 
     if (this.following) viewport.scrollTop = viewport.scrollHeight;
-    else if (dropped > 0) viewport.scrollTop = scrollTop - dropped * this.rowHeight;
+    else if (anchor < scrollback.start) viewport.scrollTop = 0;
+    else if (this.topOf(anchor) !== anchorTop)
+      viewport.scrollTop = scrollTop + this.topOf(anchor) - anchorTop;
 
     const echo = this.revealDue ? scrollback.lines.findLastIndex((line) => line.kind === "echo") : -1;
     this.revealDue = false;
-    if (echo >= 0 && echo * this.rowHeight < viewport.scrollTop) {
-      viewport.scrollTop = echo * this.rowHeight;
+    if (echo >= 0 && this.topOf(scrollback.start + echo) < viewport.scrollTop) {
+      viewport.scrollTop = this.topOf(scrollback.start + echo);
       this.following = false;
     }
     this.lastScrollTop = viewport.scrollTop;
@@ -205,7 +220,8 @@ export class Output {
       if (!row.isConnected) {
         this.container.insertBefore(row, previous.row ? previous.row.nextSibling : this.container.firstChild);
       }
-      row.style.marginTop = `${(number - previous.number - 1) * this.rowHeight}px`;
+      row.style.marginTop = `${this.topOf(number) - this.topOf(previous.number + 1)}px`;
+      row.style.height = `${this.topOf(number + 1) - this.topOf(number)}px`;
       this.mounted.set(number, row);
       previous = { number, row };
     }

@@ -57,7 +57,9 @@ export function page({ script, style, styleSource }: Assets): string {
       ${iconButton("find-next", "Next Match (Enter)", ICONS.down)}
       ${iconButton("find-close", "Close (Escape)", ICONS.close)}
     </div>
-    <div id="output" role="region" aria-label="Command output" tabindex="0"><div id="rows"></div></div>
+    <div id="output" role="region" aria-label="Command output" tabindex="0">
+      <div id="ruler"></div><div id="rows"></div>
+    </div>
   </main>
   <footer>
     <p id="hint" role="status"></p>
