@@ -1,4 +1,4 @@
-/** Builds the extension: the engine as wasm, the three bundles in dist/, and the VSIX. */
+/** Builds the extension: the engine as wasm, the bundles in dist/, and the VSIX. */
 
 import { createVSIX } from "@vscode/vsce";
 import { build, type BuildOptions } from "esbuild";
@@ -17,7 +17,11 @@ const common: BuildOptions = { absWorkingDir: root, bundle: true, outdir: dist, 
 
 export const hostBundles: BuildOptions = {
   ...common,
-  entryPoints: { extension: "extension/src/main.ts", worker: "extension/src/engine/worker.ts" },
+  entryPoints: {
+    extension: "extension/src/main.ts",
+    worker: "extension/src/engine/worker.ts",
+    downloader: "extension/src/downloads/wasm.ts",
+  },
   platform: "node",
   target: "node22",
   outExtension: { ".js": ".cjs" },

@@ -71,6 +71,9 @@ function receive(message: ToWebview): void {
       output.append(message.lines);
       readFromStart = true;
       break;
+    case "submit":
+      if (commandLine.run(message.line)) readFromStart = true;
+      break;
     case "hint":
       commandLine.hint(message.text);
       break;

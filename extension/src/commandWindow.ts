@@ -4,6 +4,9 @@ import type { FromWebview, SourceLink, Status, ToWebview, WindowSettings } from 
 import type { Line, Summary } from "./protocol";
 import { Scrollback } from "./scrollback";
 
+const OPENING = "Opening the dump…";
+const RUNNING = "Running…";
+
 /** The editor tab that a command window lives in. */
 export interface Tab {
   post(message: ToWebview): void;
@@ -16,7 +19,7 @@ export interface Tab {
 export class CommandWindow {
   private session?: Session;
   private summary?: Summary;
-  private status: Status = { phase: "loading", message: "Opening the dump…" };
+  private status: Status = { phase: "loading", message: OPENING };
   private readonly scrollback: Scrollback;
   private running?: AbortController;
   private readonly awaitingShown: (() => void)[] = [];
@@ -26,6 +29,10 @@ export class CommandWindow {
     private readonly tab: Tab,
   ) {
     this.scrollback = new Scrollback(settings.scrollback);
+  }
+
+  get hasDump(): boolean {
+    return this.status.phase === "ready" || this.status.phase === "busy";
   }
 
   async open(startSession: () => Session): Promise<void> {
@@ -63,6 +70,11 @@ export class CommandWindow {
     }
   }
 
+  /** Runs a line as if the user had followed a link to it. */
+  submit(line: string): void {
+    this.tab.post({ type: "submit", line });
+  }
+
   configure(settings: WindowSettings): void {
     this.settings = settings;
     this.scrollback.setLimit(settings.scrollback);
@@ -76,11 +88,11 @@ export class CommandWindow {
   private async run(lines: string[]): Promise<void> {
     if (!this.session) return;
     const { signal } = (this.running = new AbortController());
-    this.setStatus({ phase: "busy", message: "Running…" });
+    this.setStatus({ phase: "busy", message: RUNNING });
     try {
       let prompt = "";
       for (const line of lines) {
-        ({ prompt } = (await this.session.execute(line, this.listener, signal)).state);
+        ({ prompt } = (await this.session.execute({ line }, this.listener, signal)).state);
         if (signal.aborted) break;
       }
       this.setStatus({ phase: "ready", prompt });
@@ -96,7 +108,7 @@ export class CommandWindow {
         await this.show(notification.params.lines);
         break;
       case "progress":
-        if (this.status.phase !== "ready") this.setStatus({ ...this.status, ...notification.params });
+        this.showProgress(notification.params.message);
         break;
       case "action":
         if (notification.params.kind === "clear") this.clear();
@@ -113,6 +125,13 @@ export class CommandWindow {
     if (await this.tab.openSource(link)) return;
     const text = `${link.path} was not found. Open the folder that holds the source, or copy the file beside the dump.`;
     this.tab.post({ type: "hint", text });
+  }
+
+  /** An empty message takes back the one before. */
+  private showProgress(message: string): void {
+    const { phase } = this.status;
+    if (phase === "loading") this.setStatus({ phase, message: message || OPENING });
+    else if (phase === "busy") this.setStatus({ phase, message: message || RUNNING });
   }
 
   private show(lines: Line[]): Promise<void> {

@@ -1,6 +1,7 @@
 import path from "node:path";
 import * as vscode from "vscode";
 import { CommandWindow } from "./commandWindow";
+import type { Downloads } from "./downloads/downloads";
 import { Session } from "./engine/session";
 import { WorkerTransport } from "./engine/workerTransport";
 import type { FromWebview } from "./messages";
@@ -12,7 +13,21 @@ export const VIEW_TYPE = "windbg.dumpAnalyzer";
 
 /** Joins a session, a command window and a webview into an editor tab. */
 export class DumpEditorProvider implements vscode.CustomReadonlyEditorProvider {
-  constructor(private readonly dist: vscode.Uri) {}
+  /** In order of use, the latest last. */
+  private readonly windows = new Map<vscode.WebviewPanel, CommandWindow>();
+
+  constructor(
+    private readonly dist: vscode.Uri,
+    private readonly downloads: Downloads,
+  ) {}
+
+  /** Shows the dump that was used last and runs a line in it. Returns false if none is open. */
+  runInLastUsed(line: string): boolean {
+    const [panel, window] = [...this.windows].findLast(([, window]) => window.hasDump) ?? [];
+    panel?.reveal();
+    window?.submit(line);
+    return window !== undefined;
+  }
 
   openCustomDocument(uri: vscode.Uri): vscode.CustomDocument {
     return { uri, dispose: () => undefined };
@@ -31,8 +46,15 @@ export class DumpEditorProvider implements vscode.CustomReadonlyEditorProvider {
       vscode.workspace.onDidChangeConfiguration((change) => {
         if (change.affectsConfiguration("windbg.console")) window.configure(windowSettings());
       }),
+      panel.onDidChangeViewState(() => {
+        if (panel.active && this.windows.delete(panel)) this.windows.set(panel, window);
+      }),
     );
-    panel.onDidDispose(() => void subscriptions.dispose());
+    this.windows.set(panel, window);
+    panel.onDidDispose(() => {
+      this.windows.delete(panel);
+      subscriptions.dispose();
+    });
 
     const asset = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(this.dist, name)).toString();
     webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [this.dist] };
@@ -52,6 +74,6 @@ export class DumpEditorProvider implements vscode.CustomReadonlyEditorProvider {
       );
     }
     const worker = vscode.Uri.joinPath(this.dist, "worker.cjs").fsPath;
-    return new Session(targetFor(uri.fsPath), () => new WorkerTransport(worker));
+    return new Session(targetFor(uri.fsPath), () => new WorkerTransport(worker, this.downloads));
   }
 }

@@ -1,13 +1,32 @@
 import * as vscode from "vscode";
+import { clearCredential, setCredential } from "./credentials";
+import { Downloads } from "./downloads/downloads";
 import { DumpEditorProvider, VIEW_TYPE } from "./editor";
+import { authentication } from "./settings";
 
-export function activate(context: vscode.ExtensionContext): void {
-  const provider = new DumpEditorProvider(vscode.Uri.joinPath(context.extensionUri, "dist"));
-  context.subscriptions.push(
+export function activate({ extensionUri, secrets, subscriptions }: vscode.ExtensionContext): void {
+  const dist = vscode.Uri.joinPath(extensionUri, "dist");
+  const downloads = new Downloads(vscode.Uri.joinPath(dist, "downloader.cjs").fsPath, secrets);
+  const provider = new DumpEditorProvider(dist, downloads);
+  subscriptions.push(
     vscode.window.registerCustomEditorProvider(VIEW_TYPE, provider, {
       webviewOptions: { retainContextWhenHidden: true },
     }),
     vscode.commands.registerCommand("windbg.openDump", openDump),
+    vscode.commands.registerCommand("windbg.setSymbolServerCredential", () =>
+      setCredential(secrets, downloads.tokenEndpoints(authentication())),
+    ),
+    vscode.commands.registerCommand("windbg.clearSymbolServerCredential", () => clearCredential(secrets)),
+    vscode.commands.registerCommand("windbg.showSymbolDiagnostics", () => {
+      if (provider.runInLastUsed("!sym report")) return;
+      void vscode.window.showInformationMessage(
+        "Open a dump first: symbol diagnostics are about its modules.",
+      );
+    }),
+    secrets.onDidChange(() => downloads.forget()),
+    vscode.workspace.onDidChangeConfiguration((change) => {
+      if (["windbg.symbols", "http"].some((it) => change.affectsConfiguration(it))) downloads.forget();
+    }),
   );
 }
 

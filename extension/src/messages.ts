@@ -19,6 +19,8 @@ export type ToWebview =
   | { type: "output"; lines: Line[] }
   /** All output so far, for a page that has just loaded. It is not answered. */
   | { type: "restore"; lines: readonly Line[] }
+  /** A command from outside the page, to run like a link's. */
+  | { type: "submit"; line: string }
   | { type: "hint"; text: string }
   | { type: "clear" };
 

@@ -4,6 +4,7 @@ import type { Target } from "./engine/session";
 import type { WindowSettings } from "./messages";
 
 const declared = contributes.configuration.properties;
+type Name = keyof typeof declared;
 
 export function windowSettings(): WindowSettings {
   return {
@@ -17,8 +18,21 @@ export function targetFor(path: string): Target {
     path,
     symbolPath: text("windbg.symbols.path"),
     imagePath: text("windbg.symbols.imagePath"),
+    symbols: {
+      servers: texts("windbg.symbols.servers"),
+      authentication: authentication(),
+      cacheFolder: text("windbg.symbols.cacheFolder"),
+      microsoftServer: flag("windbg.symbols.useMicrosoftServer"),
+      offline: flag("windbg.symbols.offline"),
+      manual: !flag("windbg.symbols.autoLoad"),
+    },
     lines: true,
   };
+}
+
+/** The profiles as JSON. The engine checks them, and says what is wrong with each. */
+export function authentication(): string {
+  return JSON.stringify(userValue("windbg.symbols.authentication"));
 }
 
 // VS Code underlines a value that breaks the manifest's schema, but still hands it over.
@@ -29,10 +43,29 @@ function count(name: "windbg.console.scrollback" | "windbg.console.historySize")
   return typeof value === "number" ? Math.min(Math.max(Math.trunc(value), minimum), maximum) : fallback;
 }
 
-function text(name: keyof typeof declared): string {
-  const value = vscode.workspace.getConfiguration().get(name) ?? "";
+function text(name: Name): string {
+  const value = userValue(name);
   if (typeof value === "string") return value;
-  throw new Error(
-    `The setting ${name} must be one string, with ; between folders. Correct it and reopen the dump.`,
-  );
+  throw misconfigured(name, "one string");
+}
+
+function texts(name: Name): string[] {
+  const values = [userValue(name)].flat();
+  if (values.every((value) => typeof value === "string")) return values;
+  throw misconfigured(name, "a list of strings");
+}
+
+function flag(name: Name): boolean {
+  const value = userValue(name);
+  if (typeof value === "boolean") return value;
+  throw misconfigured(name, "true or false, without quotes");
+}
+
+function misconfigured(name: Name, shape: string): Error {
+  return new Error(`The setting ${name} must be ${shape}. Correct it and reopen the dump.`);
+}
+
+/** Never a workspace's value, even if another extension declares the same setting with a wider scope. */
+function userValue(name: Name): unknown {
+  return vscode.workspace.getConfiguration().inspect(name)?.globalValue ?? declared[name].default;
 }

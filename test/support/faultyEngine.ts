@@ -1,13 +1,21 @@
 /**
  * The real engine, made to die on demand, since no known input kills it. It does a request's work and then
  * traps if the command ends in " then trap" or a file in a folder called "fatal" was read.
- * After " then hang" it never returns.
+ * After " then hang" it never returns. The downloader panics when it is told to forget.
  */
 
-import { Engine as RealEngine } from "real-engine";
+import { Downloader as RealDownloader, Engine as RealEngine } from "real-engine";
+
+export { tokenEndpoints } from "real-engine";
 
 // (module (func unreachable) (start 0))
 const TRAPPING_MODULE = Buffer.from("0061736d01000000010401600000030201000801000a05010300000b", "hex");
+
+export class Downloader extends RealDownloader {
+  forget() {
+    this.add("not a batch");
+  }
+}
 
 export class Engine {
   private readonly real;
@@ -20,6 +28,7 @@ export class Engine {
       open(path) {
         const file = host.open(path);
         if (/[\\/]fatal[\\/]/.test(path)) fatal.add(file.handle);
+        else fatal.delete(file.handle);
         return file;
       },
       read: (handle, offset, into) => {

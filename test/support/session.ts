@@ -1,5 +1,6 @@
 import path from "node:path";
 import { onTestFinished } from "vitest";
+import { Downloads } from "../../extension/src/downloads/downloads";
 import { Session } from "../../extension/src/engine/session";
 import { WorkerTransport } from "../../extension/src/engine/workerTransport";
 import { plainText } from "../../extension/src/scrollback";
@@ -7,9 +8,17 @@ import { dist } from "../../scripts/extension";
 import "./environment";
 import { folderWith } from "./files";
 
-/** A session on the built worker, which ends with the test. */
-export function startSession(dump, { worker = path.join(dist, "worker.cjs"), symbols = {}, ...paths } = {}) {
-  const isolated = {
+/** The built downloader, with a map in place of secret storage. */
+export function startDownloads({ tokens = new Map(), script = path.join(dist, "downloader.cjs") } = {}) {
+  return new Downloads(script, { get: async (endpoint) => tokens.get(endpoint) });
+}
+
+/** A session on the built worker, which ends with the test. It never asks Microsoft's server. */
+export function startSession(
+  dump,
+  { worker = path.join(dist, "worker.cjs"), downloads = startDownloads(), symbols = {}, ...paths } = {},
+) {
+  const defaults = {
     servers: [],
     authentication: "",
     cacheFolder: folderWith(),
@@ -21,10 +30,10 @@ export function startSession(dump, { worker = path.join(dist, "worker.cjs"), sym
     symbolPath: "",
     imagePath: "",
     lines: true,
-    symbols: { ...isolated, ...symbols, microsoftServer: false },
+    symbols: { ...defaults, ...symbols, microsoftServer: false },
     ...paths,
   };
-  const session = new Session(target, () => new WorkerTransport(worker));
+  const session = new Session(target, () => new WorkerTransport(worker, downloads));
   onTestFinished(() => session.dispose());
   return session;
 }
@@ -32,12 +41,15 @@ export function startSession(dump, { worker = path.join(dist, "worker.cjs"), sym
 export async function openSession(dump, options = {}) {
   const session = startSession(dump, options);
   const { summary } = await session.open(() => undefined);
+  /** Every progress message so far. */
+  const progress = [];
 
-  async function run(command, { signal = undefined, onOutput = () => undefined } = {}) {
+  async function run(line, { signal = undefined, onOutput = () => undefined, ...options } = {}) {
     const lines = [];
     const result = await session.execute(
-      command,
+      { line, ...options },
       ({ method, params }) => {
+        if (method === "progress") progress.push(params.message);
         if (method !== "output") return;
         lines.push(...params.lines);
         return onOutput(lines);
@@ -46,5 +58,5 @@ export async function openSession(dump, options = {}) {
     );
     return { ...result, lines, text: lines.map(plainText).join("\n") };
   }
-  return { session, summary, run };
+  return { session, summary, run, progress };
 }

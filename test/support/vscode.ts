@@ -1,7 +1,9 @@
 /** A real VS Code with the packaged extension installed, served on loopback and driven in a browser. */
 
 import { execFileSync, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
+import fs from "node:fs";
 import path from "node:path";
 import { createInterface } from "node:readline";
 import { vi } from "vitest";
@@ -20,10 +22,15 @@ const QUIET = {
   "window.title": "${activeEditorShort}",
 };
 
-/** Opens a folder that the user has not trusted. */
-export async function startVsCode(workspace, settings = {}) {
+/** Each call gives an empty symbol cache, and leaves out Microsoft's server. */
+function settingsFile(settings) {
   const isolated = { "windbg.symbols.useMicrosoftServer": false, "windbg.symbols.cacheFolder": folderWith() };
-  const json = JSON.stringify({ ...QUIET, ...isolated, ...settings });
+  return JSON.stringify({ ...QUIET, ...isolated, ...settings });
+}
+
+/** Opens a folder, by default in Restricted Mode. */
+export async function startVsCode(workspace, settings = {}, { trusted = false } = {}) {
+  const json = settingsFile(settings);
   // This is a remote workspace, which takes machine settings from a file of their own.
   const home = folderWith({ "data/User/settings.json": json, "data/Machine/settings.json": json });
   // code-server needs the Node that was installed beside it.
@@ -37,6 +44,7 @@ export async function startVsCode(workspace, settings = {}) {
   execFileSync(findCodeServer(), [...folders, "--install-extension", vsix], { env });
 
   const options = ["--auth=none", "--bind-addr=127.0.0.1:0", "--disable-telemetry", "--disable-update-check"];
+  if (trusted) options.push("--disable-workspace-trust");
   const server = spawn(findCodeServer(), [...folders, ...options], {
     env,
     detached: true,
@@ -60,7 +68,23 @@ export async function startVsCode(workspace, settings = {}) {
     });
     page.setDefaultTimeout(60_000);
     await page.goto(`http://localhost:${port}/?folder=${encodeURIComponent(workspace)}`);
-    const vscode = { ...driver(page), stop };
+    /** Replaces the machine's settings. The window's title shows when they have been read. */
+    async function configure(changed) {
+      const mark = randomUUID();
+      const file = path.join(home, "data", "Machine", "settings.json");
+      fs.writeFileSync(
+        `${file}.new`,
+        settingsFile({
+          ...settings,
+          ...changed,
+          "window.title": `\${activeEditorShort}\${separator}${mark}`,
+        }),
+      );
+      // A half-written file would switch Microsoft's server back on.
+      fs.renameSync(`${file}.new`, file);
+      await page.waitForFunction((mark) => document.title.includes(mark), mark);
+    }
+    const vscode = { ...driver(page), configure, stop };
     await vscode.waitForExtension();
     return vscode;
   } catch (error) {

@@ -1,5 +1,14 @@
 import path from "node:path";
-import type { Call, Checkpoint, Executed, Line, Opened, OpenParams, Results } from "../protocol";
+import type {
+  Call,
+  Checkpoint,
+  Executed,
+  ExecuteParams,
+  Line,
+  Opened,
+  OpenParams,
+  Results,
+} from "../protocol";
 import { EngineDied, type Listener, type Transport } from "./transport";
 
 export type Target = Omit<OpenParams, "restore" | "setAside">;
@@ -32,10 +41,10 @@ export class Session {
   }
 
   /** A command's errors are output. This rejects only if the session cannot go on. */
-  execute(line: string, listener: Listener, signal?: AbortSignal): Promise<Executed> {
+  execute(params: ExecuteParams, listener: Listener, signal?: AbortSignal): Promise<Executed> {
     return this.inTurn(async () => {
       try {
-        return await this.call({ method: "execute", params: { line } }, listener, signal);
+        return await this.call({ method: "execute", params }, listener, signal);
       } catch (error) {
         if (!(error instanceof EngineDied) || this.disposed) throw error;
         await this.restart(error, listener);

@@ -1,10 +1,23 @@
+import type { MessagePort } from "node:worker_threads";
 import type { Notification, Response } from "../protocol";
 
-/** What the worker posts. `reading` names each symbol or image file as a request turns to it. */
-export type FromWorker = Notification | Response | { reading: string };
+export interface WorkerData {
+  shared: SharedArrayBuffer;
+  /** Carries one answer to each batch: its result, or nothing if the request was cancelled. */
+  fetched: MessagePort;
+}
+
+export type FromWorker =
+  | Notification
+  | Response
+  /** Names each symbol or image file as a request turns to it. */
+  | { reading: string }
+  /** Files to download. It may hold a token, so it is never logged. */
+  | { batch: string };
 
 const CANCELLED = 0;
 const BACKLOG = 1;
+const FETCHED = 2;
 
 /** The engine can print far faster than a window can show, so it pauses this many lines ahead. */
 export const BACKLOG_LIMIT = 8192;
@@ -14,7 +27,7 @@ const CANCEL_POLL_MS = 50;
 export class Signals {
   private readonly slots: Int32Array;
 
-  constructor(readonly buffer = new SharedArrayBuffer(2 * Int32Array.BYTES_PER_ELEMENT)) {
+  constructor(readonly buffer = new SharedArrayBuffer(3 * Int32Array.BYTES_PER_ELEMENT)) {
     this.slots = new Int32Array(buffer);
   }
 
@@ -38,5 +51,15 @@ export class Signals {
   consume(lines: number): void {
     Atomics.sub(this.slots, BACKLOG, lines);
     Atomics.notify(this.slots, BACKLOG);
+  }
+
+  /** Blocks until a batch's answer has been posted. */
+  awaitFetched(): void {
+    while (Atomics.exchange(this.slots, FETCHED, 0) === 0) Atomics.wait(this.slots, FETCHED, 0);
+  }
+
+  announceFetched(): void {
+    Atomics.store(this.slots, FETCHED, 1);
+    Atomics.notify(this.slots, FETCHED);
   }
 }

@@ -1,28 +1,23 @@
 /** The worker thread: runs the engine, and does its I/O. A trap in the engine ends the thread. */
 
-import fs from "node:fs";
-import { parentPort, workerData } from "node:worker_threads";
+import { parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { Engine } from "wdbg-wasm";
 import type { Request } from "../protocol";
-import { type FromWorker, Signals } from "./signals";
+import { files } from "./files";
+import { type FromWorker, Signals, type WorkerData } from "./signals";
 
-const signals = new Signals(workerData as SharedArrayBuffer);
+const { shared, fetched } = workerData as WorkerData;
+const signals = new Signals(shared);
 const paths = new Map<number, string>();
 let dump: string | undefined;
 let reading: string | undefined;
 
 const engine = new Engine({
+  ...files,
   open(path) {
-    // Without O_NONBLOCK, opening a pipe would wait for a writer.
-    const handle = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
-    const stats = fs.fstatSync(handle);
-    if (!stats.isFile()) {
-      fs.closeSync(handle);
-      // The engine shows a code that it does not know as it is.
-      throw Object.assign(new Error(), { code: stats.isDirectory() ? "EISDIR" : "not a regular file" });
-    }
-    paths.set(handle, path);
-    return { handle, size: stats.size };
+    const file = files.open(path);
+    paths.set(file.handle, path);
+    return file;
   },
   read(handle, offset, into) {
     const path = paths.get(handle);
@@ -30,23 +25,18 @@ const engine = new Engine({
       reading = path;
       post({ reading });
     }
-    return fs.readSync(handle, into, 0, into.length, offset);
+    return files.read(handle, offset, into);
   },
-  close(handle) {
-    paths.delete(handle);
-    fs.closeSync(handle);
-  },
-  list(folder) {
-    try {
-      return fs.readdirSync(folder);
-    } catch {
-      return [];
-    }
-  },
+  variable: (name) => process.env[name],
   cancelled: () => signals.cancelled,
   notify(message) {
     post(message);
     if (message.method === "output") signals.produce(message.params.lines.length);
+  },
+  fetch(batch) {
+    post({ batch });
+    signals.awaitFetched();
+    return receiveMessageOnPort(fetched)?.message as string | undefined;
   },
 });
 

@@ -1,29 +1,37 @@
-import { Worker } from "node:worker_threads";
-import type { Request, Response } from "../protocol";
-import { type FromWorker, Signals } from "./signals";
+import { MessageChannel, Worker } from "node:worker_threads";
+import type { Downloads } from "../downloads/downloads";
+import type { Line, Request, Response } from "../protocol";
+import { type FromWorker, Signals, type WorkerData } from "./signals";
 import { EngineDied, type Listener, type Transport } from "./transport";
 
 interface Pending {
   listener: Listener;
   resolve: (response: Response) => void;
   reject: (death: EngineDied) => void;
+  cancellation: AbortController;
   suspect?: string;
 }
 
 /** The engine as wasm, in a worker thread. */
 export class WorkerTransport implements Transport {
   private readonly signals = new Signals();
+  private readonly fetched = new MessageChannel();
   private readonly worker: Worker;
   private pending?: Pending;
   private causeOfDeath?: string;
 
-  constructor(script: string) {
-    this.worker = new Worker(script, { workerData: this.signals.buffer })
+  constructor(
+    script: string,
+    private readonly downloads: Downloads,
+  ) {
+    const workerData: WorkerData = { shared: this.signals.buffer, fetched: this.fetched.port2 };
+    this.worker = new Worker(script, { workerData, transferList: [workerData.fetched] })
       .on("message", (message: FromWorker) => void this.receive(message))
       .on("error", (error) => (this.causeOfDeath ??= `failed (${String(error)})`))
       // Node delivers a worker's last messages before "exit", but not always before "error".
       .on("exit", () => {
         this.causeOfDeath ??= "ended unexpectedly";
+        this.pending?.cancellation.abort();
         this.pending?.reject(new EngineDied(this.causeOfDeath, this.pending.suspect));
       });
   }
@@ -31,7 +39,7 @@ export class WorkerTransport implements Transport {
   request(request: Request, listener: Listener): Promise<Response> {
     if (this.causeOfDeath) return Promise.reject(new EngineDied(this.causeOfDeath));
     return new Promise((resolve, reject) => {
-      this.pending = { listener, resolve, reject };
+      this.pending = { listener, resolve, reject, cancellation: new AbortController() };
       this.signals.cancelled = false;
       this.worker.postMessage(request);
     });
@@ -39,6 +47,7 @@ export class WorkerTransport implements Transport {
 
   cancel(): void {
     this.signals.cancelled = true;
+    this.pending?.cancellation.abort();
   }
 
   kill(): void {
@@ -50,12 +59,31 @@ export class WorkerTransport implements Transport {
     if (!this.pending) return;
     if ("reading" in message) {
       this.pending.suspect = message.reading;
+    } else if ("batch" in message) {
+      this.fetched.port1.postMessage(await this.fetch(message.batch, this.pending));
+      this.signals.announceFetched();
     } else if ("id" in message) {
       this.pending.resolve(message);
       this.pending = undefined;
     } else {
       await this.pending.listener(message);
       if (message.method === "output") this.signals.consume(message.params.lines.length);
+    }
+  }
+
+  private async fetch(batch: string, { listener, cancellation }: Pending): Promise<string | undefined> {
+    const show = (message: string) =>
+      void listener({ jsonrpc: "2.0", method: "progress", params: { message } });
+    try {
+      return await this.downloads.fetch(batch, show, cancellation.signal);
+    } catch (error) {
+      const text = `*** The symbol downloader failed (${String(error)}). Run the command again to retry.`;
+      const lines: Line[] = [{ kind: "error", spans: [{ text }] }];
+      void listener({ jsonrpc: "2.0", method: "output", params: { lines } });
+      this.cancel();
+      return undefined;
+    } finally {
+      show("");
     }
   }
 }
