@@ -1,6 +1,6 @@
 //! The way into a cache. A file gets its name there by one rename, and only after it has been checked.
 
-use std::{io, rc::Rc};
+use std::{io, rc::Rc, time::Duration};
 
 use wdbg_model::{File, HostFile, PageCache, ReadExt};
 
@@ -22,6 +22,9 @@ pub const PARTIAL: &str = ".partial";
 const TEMPORARY: &str = ".tmp";
 /// A cabinet may come with an HTTP encoding around it.
 const LAYER_LIMIT: usize = 2;
+/// How long another process may take between its two renames, and how often to look.
+const HANDOVER_TIME: Duration = Duration::from_secs(2);
+const HANDOVER_STEP: Duration = Duration::from_millis(50);
 
 /// A file in the making, which is removed when dropped unless it is worth resuming.
 pub struct Scratch {
@@ -79,16 +82,10 @@ type Admission = Result<Result<String, String>, Trouble>;
 
 /// Expands and checks a download, and moves it into the caches.
 pub async fn admit(context: &Context, job: &Job, mut download: Scratch, size: u64) -> Admission {
-    let file = context.shared.machine.open(&download.path);
-    let admitted = match file {
-        Ok(file) if file.size == size => {
-            let admitted = prepare(context, job, paged(file), Some(&download)).await;
-            download.is_kept = false;
-            admitted
-        }
-        _ => Err(Trouble::Cut("another program took the file".into())),
-    };
-    unless_overtaken(context, job, admitted)
+    let file = open_whole(&*context.shared.machine, &download.path, size)?;
+    let admitted = prepare(context, job, paged(file), Some(&download)).await;
+    download.is_kept = false;
+    admitted
 }
 
 /// Copies or expands a file from a folder or a share into the caches.
@@ -96,14 +93,30 @@ pub async fn copy_in(context: &Context, job: &Job, path: &str) -> Admission {
     match (cached(context, job), context.shared.machine.open(path)) {
         // A compressed file is met before the cache that holds its expansion is searched.
         (Some(cached), _) if path.ends_with('_') => Ok(Ok(cached)),
-        (_, Ok(file)) => unless_overtaken(context, job, prepare(context, job, paged(file), None).await),
+        (_, Ok(file)) => prepare(context, job, paged(file), None).await,
         (_, Err(error)) => Ok(Err(format!("it cannot be read: {}", error.kind()))),
     }
 }
 
-/// A process that was first with the same file has moved or removed ours.
-fn unless_overtaken(context: &Context, job: &Job, admitted: Admission) -> Admission {
-    admitted.or_else(|trouble| cached(context, job).map(Ok).ok_or(trouble))
+/// The file's path, if the trouble came of another process that was first with it, and so moved or removed ours.
+pub async fn from_other_process(context: &Context, job: &Job, trouble: &Trouble) -> Option<String> {
+    let patience = match trouble {
+        Trouble::Overtaken => HANDOVER_TIME,
+        Trouble::Cut(_) | Trouble::Cache(_) => Duration::ZERO,
+        _ => return None,
+    };
+    let machine = &*context.shared.machine;
+    let end = machine.now() + patience;
+    while machine.now() < end && cached(context, job).is_none() {
+        context.shared.sleep(HANDOVER_STEP).await;
+    }
+    let folder = entry_folder(machine, &job.caches[0], &job.wanted);
+    cached(context, job).inspect(|_| sweep(machine, &folder, &job.wanted))
+}
+
+/// By now the name of a partial file may be gone, or belong to a transfer that another process has just begun.
+fn open_whole(machine: &dyn Machine, path: &str, size: u64) -> Result<HostFile, Trouble> {
+    machine.open(path).ok().filter(|file| file.size == size).ok_or(Trouble::Overtaken)
 }
 
 /// `download` is where `file` is, if it is ours to move.
@@ -127,6 +140,12 @@ async fn prepare(context: &Context, job: &Job, mut file: File, download: Option<
     }
 
     let path = match expanded.as_ref().or(download) {
+        Some(partial) if partial.is_kept => {
+            let ours = Scratch::new(shared, &folder, &job.wanted);
+            machine.rename(&partial.path, &ours.path).or(Err(Trouble::Overtaken))?;
+            open_whole(machine, &ours.path, file.size())?;
+            publish(machine, &ours.path, &folder, &job.wanted, &file)?
+        }
         Some(ours) => publish(machine, &ours.path, &folder, &job.wanted, &file)?,
         None => copy(context, &file, &job.caches[0], &job.wanted).await?,
     };
@@ -159,12 +178,16 @@ fn publish(
     let path =
         join(&if is_msfz { join(folder, MSFZ_FOLDER) } else { folder.to_owned() }, &wanted.file_name());
     machine.rename(from, &path)?;
-    // What other servers and interrupted processes left of this file is of no more use.
+    sweep(machine, folder, wanted);
+    Ok(path)
+}
+
+/// Once a file is in a cache, what other servers and interrupted processes left of it is of no use.
+fn sweep(machine: &dyn Machine, folder: &str, wanted: &Wanted) {
     let is_scrap = |name: &String| {
         name.starts_with(scratch_prefix(wanted)) && (name.ends_with(PARTIAL) || name.ends_with(TEMPORARY))
     };
     machine.list(folder).into_iter().filter(is_scrap).for_each(|name| machine.remove(&join(folder, &name)));
-    Ok(path)
 }
 
 /// The file's path, if the first cache has a sound copy.

@@ -33,13 +33,16 @@ impl Format {
 
     /// Takes the member called `name`, or else the first. Its own name never reaches the disk.
     pub async fn expand(self, shared: &Shared, file: File, name: &str, target: &str) -> Result<(), Fault> {
-        let source = BufReader::new(Cursor { file, position: 0 });
+        let source = BufReader::new(Cursor { file: file.clone(), position: 0 });
         let choose = |members: Vec<String>| {
             let named = members.iter().find(|member| file_name(member).eq_ignore_ascii_case(name));
             named.or(members.first()).cloned().ok_or_else(|| Fault::Source(io::Error::other("it is empty")))
         };
         match self {
             Format::Gzip => pour(shared, flate2::bufread::MultiGzDecoder::new(source), target).await,
+            Format::Cabinet if !has_one_member(&file) => {
+                Err(Fault::Source(io::Error::other("it is not a cabinet of one file")))
+            }
             Format::Cabinet => {
                 let mut cabinet = cab::Cabinet::new(source).map_err(Fault::Source)?;
                 let members = cabinet.folder_entries().flat_map(|folder| folder.file_entries());
@@ -54,6 +57,12 @@ impl Format {
             }
         }
     }
+}
+
+/// That is how stores make them. The `cab` crate panics if a member starts beyond the data.
+fn has_one_member(cabinet: &File) -> bool {
+    let start = cabinet.u32(16).and_then(|member| cabinet.u32(u64::from(member) + 4));
+    cabinet.u16(28) == Some(1) && start == Some(0)
 }
 
 pub async fn copy(shared: &Shared, file: File, target: &str) -> Result<(), Fault> {

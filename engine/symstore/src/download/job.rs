@@ -57,6 +57,8 @@ pub enum Trouble {
     Stalled(Duration),
     #[error("the transfer broke off ({0}); run the command again to continue")]
     Cut(String),
+    #[error("another program moved the download; run the command again")]
+    Overtaken,
     #[error("the cache cannot be written: {0}")]
     Cache(#[from] io::Error),
 }
@@ -70,7 +72,11 @@ pub async fn run(context: Context, mut job: Job) -> Fetched {
             match cache::copy_in(&context, &job, path).await {
                 Ok(Ok(path)) => fetched.path = Some(path),
                 Ok(Err(reason)) => fetched.answers.push((String::new(), Outcome::Refused(reason))),
-                Err(trouble) => fetched.answers.push((String::new(), Outcome::Failed(trouble.to_string()))),
+                Err(trouble) => {
+                    fetched.path = cache::from_other_process(&context, &job, &trouble).await;
+                    let failure = (String::new(), Outcome::Failed(trouble.to_string()));
+                    fetched.answers.extend(fetched.path.is_none().then_some(failure));
+                }
             }
             return fetched;
         }
@@ -83,13 +89,18 @@ pub async fn run(context: Context, mut job: Job) -> Fetched {
     }
 
     let trouble = ask(&Remote { context: &context, server, profile }, &job, &mut fetched).await.err();
+    if let Some(trouble) = &trouble
+        && let path @ Some(_) = cache::from_other_process(&context, &job, trouble).await
+    {
+        return Fetched { path, ..fetched };
+    }
     let [whole_server, this_file] = keys;
     let key = match trouble {
         Some(Trouble::Unreachable(_) | Trouble::Silent(_)) => Some(whole_server),
-        Some(Trouble::Stalled(_) | Trouble::Cut(_) | Trouble::Cache(_)) => None,
+        Some(Trouble::Stalled(_) | Trouble::Cut(_) | Trouble::Overtaken | Trouble::Cache(_)) => None,
         Some(Trouble::Denied(_)) | None => Some(this_file).filter(|_| fetched.path.is_none()),
     };
-    fetched.can_resume = matches!(trouble, Some(Trouble::Stalled(_) | Trouble::Cut(_)));
+    fetched.can_resume = matches!(trouble, Some(Trouble::Stalled(_) | Trouble::Cut(_) | Trouble::Overtaken));
     let failure = trouble.map(|trouble| (String::new(), Outcome::Failed(trouble.to_string())));
     fetched.answers.extend(failure.clone());
     if let Some(key) = key {
