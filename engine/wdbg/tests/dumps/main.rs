@@ -2,6 +2,7 @@
 
 mod analysis;
 mod bad_input;
+mod breakpad;
 mod builder;
 mod commands;
 mod conformance;
@@ -16,4 +17,5 @@ mod second_opinion;
 mod stacks;
 mod steps;
 mod support;
+mod symbols;
 mod threads;

@@ -1,5 +1,7 @@
 //! Finds test inputs, runs the console and takes its output apart.
 
+use std::env;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -41,15 +43,37 @@ pub fn corpus() -> Option<&'static Path> {
     FOLDER.as_deref()
 }
 
-/// `wdbg -z DUMP`, cut off from symbol servers and from the user's own search paths.
+/// `wdbg -z DUMP`, cut off from symbol servers and from the user's own search paths and cache.
 pub fn wdbg(dump: impl AsRef<Path>) -> Console {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_wdbg"));
-    command.arg("-z").arg(dump.as_ref()).arg("--offline");
-    command.env_remove("_NT_SYMBOL_PATH").env_remove("_NT_EXECUTABLE_IMAGE_PATH");
-    Console(command)
+    let mut console = Console::new(Command::new(env!("CARGO_BIN_EXE_wdbg")), dump.as_ref());
+    console.command.arg("--offline");
+    console
 }
 
-pub struct Console(Command);
+/// `wdbg -z DUMP -y PATH`, which may download. Having a path is what keeps it from Microsoft's server.
+pub fn online(dump: impl AsRef<Path>, symbol_path: &str) -> Console {
+    assert!(!symbol_path.trim().is_empty());
+    Console::new(Command::new(env!("CARGO_BIN_EXE_wdbg")), dump.as_ref()).with("-y", symbol_path)
+}
+
+/// Takes the user's symbol settings and proxy from a program. The folder that it returns is the cache.
+#[must_use]
+pub fn isolate(command: &mut Command) -> TempDir {
+    for (name, _) in env::vars_os() {
+        let upper = name.to_string_lossy().to_uppercase();
+        if upper.starts_with("WINDBG_VSCODE_") || upper.starts_with("_NT_") || upper.ends_with("_PROXY") {
+            command.env_remove(name);
+        }
+    }
+    let cache = TempDir::new().unwrap();
+    command.env("WINDBG_VSCODE_SYMBOL_CACHE", cache.path());
+    cache
+}
+
+pub struct Console {
+    command: Command,
+    _cache: TempDir,
+}
 
 pub struct Transcript<const N: usize> {
     /// What each command printed, without notices or the last line end.
@@ -69,9 +93,25 @@ pub struct Frame {
 }
 
 impl Console {
+    /// `command` is `wdbg`, or something that starts it. Without `-y` or `--offline` it would ask Microsoft.
+    pub fn new(mut command: Command, dump: &Path) -> Self {
+        command.arg("-z").arg(dump);
+        Console { _cache: isolate(&mut command), command }
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    /// Gives it a default cache that outlasts it.
+    pub fn cache(self, folder: impl AsRef<Path>) -> Self {
+        self.env("WINDBG_VSCODE_SYMBOL_CACHE", folder.as_ref())
+    }
+
     /// Adds a flag such as `-y` with its path.
     pub fn with(mut self, flag: &str, path: impl AsRef<Path>) -> Self {
-        self.0.arg(flag).arg(path.as_ref());
+        self.command.arg(flag).arg(path.as_ref());
         self
     }
 
@@ -119,13 +159,13 @@ impl Console {
         commands.iter().for_each(|command| writeln!(input, "{command}").unwrap());
         input.rewind().unwrap();
         let errors = tempfile::NamedTempFile::new().unwrap();
-        self.0.stdin(input).stdout(Stdio::piped()).stderr(File::create(&errors).unwrap());
-        let mut child = self.0.spawn().unwrap();
+        self.command.stdin(input).stdout(Stdio::piped()).stderr(File::create(&errors).unwrap());
+        let mut child = self.command.spawn().unwrap();
         let (stdout, (sender, printed)) = (child.stdout.take().unwrap(), mpsc::channel());
         thread::spawn(move || sender.send(io::read_to_string(stdout)));
         let stdout = printed.recv_timeout(HANG).inspect_err(|_| child.kill().unwrap());
         let status = child.wait().unwrap();
-        let stdout = stdout.unwrap_or_else(|_| panic!("{:?} hung on {commands:?}", self.0)).unwrap();
+        let stdout = stdout.unwrap_or_else(|_| panic!("{:?} hung on {commands:?}", self.command)).unwrap();
         Output { status, stdout: stdout.into(), stderr: fs::read(errors).unwrap() }
     }
 }
