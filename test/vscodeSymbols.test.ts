@@ -143,7 +143,6 @@ suiteWith(["browser", "vscode"], "symbols in VS Code", () => {
     await vscode.page.locator(".quick-input-widget input[type=password]").fill(" sesame ");
     await vscode.page.keyboard.press("Enter");
     await notification("The token is stored");
-    await vscode.runCommand("Notifications: Clear All Notifications");
     expect(await run(".cls; .reload; k")).toMatch(STACK);
 
     await vscode.runCommand("WinDBG: Clear Symbol Server Credential");

@@ -110,8 +110,14 @@ function driver(page) {
   const editor = page.locator("iframe.webview:visible").contentFrame().frameLocator("#active-frame");
 
   async function search(command) {
-    await page.locator(".command-center-center").click();
-    await quickInput.fill(`>${command}`);
+    // The palette closes if a webview takes the focus back, which happens a moment after an earlier command.
+    await vi.waitFor(
+      async () => {
+        if (!(await quickInput.isVisible())) await page.locator(".command-center-center").click();
+        await quickInput.fill(`>${command}`, { timeout: 2000 });
+      },
+      { timeout: 60_000 },
+    );
   }
 
   return {
