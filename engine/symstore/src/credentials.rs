@@ -5,14 +5,14 @@ use serde_json::Value;
 
 use crate::server::Server;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Profile {
     pub endpoint: String,
     #[serde(flatten)]
     pub scheme: Scheme,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Scheme {
     PersonalAccessToken {
@@ -25,7 +25,7 @@ pub enum Scheme {
     },
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum AzureArgument {
     Resource,

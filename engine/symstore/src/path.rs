@@ -85,11 +85,10 @@ fn elements(path: &str) -> impl Iterator<Item = &str> {
 }
 
 fn unquote(text: &str) -> &str {
-    text.trim().trim_matches('"').trim()
+    text.trim().trim_matches(['"', '\'']).trim()
 }
 
+/// Also true of a mistyped address, which must not be taken for a folder and shown.
 fn is_url(token: &str) -> bool {
-    token
-        .split_once(':')
-        .is_some_and(|(scheme, _)| ["http", "https"].contains(&unquote(scheme).to_lowercase().as_str()))
+    token.to_lowercase().split_once("://").is_some_and(|(before, _)| before.len() > 1)
 }

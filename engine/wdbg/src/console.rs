@@ -48,8 +48,11 @@ pub fn run(cli: Cli) -> Result<()> {
     }
     session.show_banner();
 
-    let first =
-        cli.commands.iter().map(String::as_str).chain(script.lines().filter(|line| !line.trim().is_empty()));
+    let first = cli
+        .commands
+        .iter()
+        .map(String::as_str)
+        .chain(script.split(['\r', '\n']).filter(|line| !line.trim().is_empty()));
     match (Console { session, terminal }).serve(first) {
         // Whatever read the output has seen enough.
         Err(error)

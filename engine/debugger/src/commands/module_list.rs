@@ -122,7 +122,8 @@ impl Listing {
             return out.end();
         }
         out.text(" ".repeat(1 + 8usize.saturating_sub(module.name.chars().count())));
-        let symbols = module.state_if_sought().map(|state| state.file.as_ref());
+        let symbols =
+            module.state_if_sought().filter(|state| !state.was_cancelled).map(|state| state.file.as_ref());
         match self.options.chars().rfind(|&letter| "fnp".contains(letter)) {
             Some('f') => out.text(format_args!("{path:<12}")),
             Some('n') => out.text(format_args!("{:<12}", module.file_name())),
@@ -176,7 +177,7 @@ fn detail(module: &LoadedModule) -> Option<Detail> {
 fn flag(module: &LoadedModule) -> char {
     match module.state_if_sought() {
         Some(state) if state.file.as_ref().is_some_and(|file| file.is_mismatched) => 'M',
-        Some(_) if module.headers().is_none() => 'T',
+        Some(_) if !module.has_image() => 'T',
         Some(_) if module.info.checksum == 0 => 'C',
         _ => ' ',
     }

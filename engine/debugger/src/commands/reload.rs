@@ -15,7 +15,8 @@ use crate::{
     wildcard::Pattern,
 };
 
-const EXPLICIT: Mode = Mode { is_explicit: true, accepts_mismatch: false, overwrites: false };
+const EXPLICIT: Mode =
+    Mode { is_explicit: true, is_local: false, accepts_mismatch: false, overwrites: false };
 
 struct Reload {
     action: Action,

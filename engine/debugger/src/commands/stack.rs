@@ -132,7 +132,7 @@ fn guess_warning(session: &Session, frame: &StackFrame, method: Method) -> Strin
     } else {
         "Frame IP not in any known module"
     };
-    let detail = match module.filter(|module| module.headers().is_none()) {
+    let detail = match module.filter(|module| !module.has_image()) {
         _ if method != Method::Scan => String::new(),
         Some(module) => {
             format!(" Image missing for {}, so the stack is scanned.", module.file_name())

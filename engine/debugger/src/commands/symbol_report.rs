@@ -19,6 +19,8 @@ pub fn sym(_: &str, args: &mut Args) -> Result<Run> {
         None => None,
         Some("noisy") => Some(true),
         Some("quiet") => Some(false),
+        // Nothing here ever prompts.
+        Some("prompts") => args.word().and(None),
         Some("report") => return run(|session, out| report(session, out)),
         Some(_) => return Err(Error::SYNTAX),
     };
@@ -54,6 +56,7 @@ fn verdict(module: &LoadedModule) -> String {
         None => "symbols deferred",
         Some(state) => match state.detail() {
             _ if state.file.as_ref().is_some_and(|file| file.is_mismatched) => "symbols from another build",
+            None if state.was_cancelled => "cancelled",
             Some(Detail::Private) => "private symbols",
             Some(Detail::Public) => "public symbols",
             Some(Detail::Breakpad) => "Breakpad symbols",
@@ -129,10 +132,10 @@ pub fn module_info(_: &str, args: &mut Args) -> Result<Run> {
             fields.push(("Debug Data Dirs", format!("CODEVIEW - GUID: {{{}}}", guid(pdb.id.guid))));
             fields.push(("", format!("Age: {:x}, Pdb: {}", pdb.id.age, pdb.path)));
         }
-        let image = match (module.image_path(), &headers) {
-            (Some(path), _) => format!("FILE     - {path}"),
-            (None, Some(_)) => "MEMORY   - Image read from the dump".into(),
-            (None, None) => "NONE     - Image missing".into(),
+        let image = match (module.has_image(), module.image_path()) {
+            (_, Some(path)) => format!("FILE     - {path}"),
+            (true, None) => "MEMORY   - Image read from the dump".into(),
+            (false, None) => "NONE     - Image missing".into(),
         };
         let symbols = match symbols.map(|file| (file.symbols.detail(), &file.path)) {
             Some((Detail::Private | Detail::Public, path)) => format!("PDB      - {path}"),

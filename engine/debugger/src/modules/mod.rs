@@ -16,7 +16,7 @@ pub use location::Location;
 pub use module::LoadedModule;
 use wdbg_cpu::Program;
 use wdbg_formats::pe::Headers;
-use wdbg_model::{Arch, Host, Layers, Memory, Module, Notices, RangeMap, ReadAt, ReadExt, Target, file_name};
+use wdbg_model::{Arch, Host, Layers, Memory, Module, Notices, RangeMap, ReadAt, Target, file_name};
 use wdbg_symbols::Symbols;
 use wdbg_symstore::{Mode, Store};
 
@@ -99,13 +99,10 @@ impl ModuleSet {
 
     /// Seeks the symbols and images of some modules, by their indices, a few at a time and in that order.
     pub fn load(&self, indices: &[usize], mode: Mode) {
-        // An image that the dump holds need not be sought.
-        let is_captured =
-            |base| self.shared.captured.as_ref().is_some_and(|memory| memory.u8(base).is_some());
-        self.shared
-            .images
-            .load(indices.iter().copied().filter(|&it| !is_captured(self.loaded[it].info.base)), mode);
-        symbol_file::load(&Vec::from_iter(indices.iter().map(|&index| &self.loaded[index])), mode);
+        let modules = Vec::from_iter(indices.iter().map(|&index| &self.loaded[index]));
+        self.shared.images.load(modules.iter().filter(|it| !it.is_captured()).map(|it| it.index), mode);
+        symbol_file::load(&modules, mode);
+        modules.iter().for_each(|module| drop(symbol_file::extra_rules(module, mode)));
     }
 
     /// Seeks the symbols of the modules at these addresses together, so that their downloads overlap.

@@ -54,6 +54,18 @@ impl LoadedModule {
         self.headers.borrow_mut().get_or_insert_with(|| Headers::read(&self.image()).map(Rc::new)).clone()
     }
 
+    /// Whether its code is at hand, in the dump or in a file. Some dumps hold only the headers.
+    pub fn has_image(&self) -> bool {
+        self.headers().is_some_and(|headers| headers.has_code_in(&self.image()))
+    }
+
+    pub(super) fn is_captured(&self) -> bool {
+        self.shared.captured.as_ref().is_some_and(|memory| {
+            let image = Window::new(memory, self.info.base, self.info.image.size.into());
+            Headers::read(&image).is_some_and(|headers| headers.has_code_in(&image))
+        })
+    }
+
     pub fn entry_point(&self) -> Option<u64> {
         Some(self.address(self.headers()?.entry_point))
     }
@@ -97,7 +109,7 @@ impl LoadedModule {
     /// Symbols that may have unwind rules, for when there is no image.
     pub fn unwind_rules(&self) -> Option<Rc<dyn Symbols>> {
         let own = self.symbols()?.symbols.clone();
-        Some(symbol_file::extra_rules(self).unwrap_or(own))
+        Some(symbol_file::extra_rules(self, Mode::default()).unwrap_or(own))
     }
 
     /// The distinct addresses of the symbols with this name.

@@ -13,7 +13,7 @@ pub struct SymbolState {
     pub file: Option<SymbolFile>,
     /// For the PDB, and then for a Breakpad file.
     pub searches: Vec<Search>,
-    was_cancelled: bool,
+    pub was_cancelled: bool,
     extra_rules: OnceCell<ExtraRules>,
 }
 
@@ -53,34 +53,38 @@ pub fn load(modules: &[&LoadedModule], mode: Mode) {
     let Some(shared) = modules.first().map(|module| &module.shared) else { return };
     let finder = &shared.images.finder;
     let pdbs = finder.find(modules.iter().map(|module| wanted(Kind::Pdb, module)), mode);
-    let is_settled =
-        |pdb: &Option<Search>| pdb.as_ref().is_none_or(|it| it.found.is_some() || it.is_unfinished);
-    let breakpads = modules
-        .iter()
-        .zip(&pdbs)
-        .map(|(module, pdb)| wanted(Kind::Breakpad, module).filter(|_| !is_settled(pdb)));
-    let breakpads = finder.find(breakpads, mode);
+    // While the PDB may yet come, a Breakpad file that is at hand will do, but none is worth a download.
+    let [unfinished, missing] = [true, false].map(|is_local| {
+        let is_needed = |pdb: &Search| pdb.found.is_none() && pdb.is_unfinished == is_local;
+        let needy = modules
+            .iter()
+            .zip(&pdbs)
+            .map(|(module, pdb)| pdb.as_ref().filter(|it| is_needed(it)).map(|_| module));
+        finder.find(needy.map(|module| wanted(Kind::Breakpad, module?)), Mode { is_local, ..mode })
+    });
+    let breakpads = unfinished.into_iter().zip(missing).map(|(first, second)| first.or(second));
 
     for ((module, pdb), breakpad) in modules.into_iter().zip(pdbs).zip(breakpads) {
         let searches: Vec<_> = pdb.into_iter().chain(breakpad).collect();
         finder.explain(&module.info, &searches);
         let opened = searches.iter().find_map(|search| open(module, search).transpose()).transpose();
         let was_cancelled = opened.is_err() || shared.host.is_cancelled();
-        let file = opened.ok().flatten().or_else(|| exports(module, &searches).filter(|_| !was_cancelled));
+        let file =
+            opened.ok().flatten().or_else(|| if was_cancelled { None } else { exports(module, &searches) });
         module.state.set(SymbolState { file, searches, was_cancelled, extra_rules: OnceCell::new() }).ok();
     }
 }
 
 /// A Breakpad file beside a PDB. x64 unwind data is in the image, and some servers publish only these.
-pub fn extra_rules(module: &LoadedModule) -> Option<Rc<dyn Symbols>> {
+pub fn extra_rules(module: &LoadedModule, mode: Mode) -> Option<Rc<dyn Symbols>> {
     let state = module
         .state
         .get()
         .filter(|state| matches!(state.detail(), Some(Detail::Public | Detail::Private)))?;
     let seek = || {
         let finder = &module.shared.images.finder;
-        let wanted = wanted(Kind::Breakpad, module).filter(|_| module.headers().is_none());
-        let search = finder.find([wanted].into_iter(), Mode::default()).pop().flatten();
+        let wanted = wanted(Kind::Breakpad, module).filter(|_| !module.has_image());
+        let search = finder.find([wanted].into_iter(), mode).pop().flatten();
         finder.explain(&module.info, search.as_slice());
         let file = search.as_ref().and_then(|search| open(module, search).ok()?);
         ExtraRules { search, symbols: file.map(|file| file.symbols) }

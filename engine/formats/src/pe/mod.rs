@@ -79,6 +79,13 @@ impl Headers {
             .unwrap_or(0)
     }
 
+    /// Whether more than the headers is there, going by the last bytes of the code and of the unwind table.
+    pub fn has_code_in(&self, image: &impl ReadAt) -> bool {
+        let code = self.sections.iter().filter(|it| it.is_code).take(1).map(|it| it.range.clone());
+        code.chain([self.exception_directory()])
+            .all(|part| part.is_empty() || image.u8(part.end - 1).is_some())
+    }
+
     pub fn section_at(&self, rva: u64) -> Option<&Section> {
         self.sections.iter().find(|section| section.range.contains(&rva))
     }

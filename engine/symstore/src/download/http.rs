@@ -45,16 +45,21 @@ impl Remote<'_> {
     pub async fn get(&self, parts: &[String], headers: &[(&str, String)]) -> Result<Response, Trouble> {
         let mut url = self.server.url(parts);
         let mut authorization = self.authorization().await?.map(|value| ("Authorization", value));
-        for _ in 0..=REDIRECT_LIMIT {
+        for redirects in 0..=REDIRECT_LIMIT {
             let headers = headers.iter().cloned().chain([("User-Agent", USER_AGENT.into())]);
             let headers = headers.chain(authorization.take()).map(|(name, value)| (name.to_owned(), value));
             let headers: Vec<_> = headers.collect();
             let response = match self.send(&url, &headers).await {
                 // A connection that was kept open may have been closed just then.
-                Err(Trouble::Unreachable(_)) => self.send(&url, &headers).await?,
-                response => response?,
+                Err(Trouble::Unreachable(_)) => self.send(&url, &headers).await,
+                response => response,
             };
-            match response.header("location").filter(|_| matches!(response.status, 301..=303 | 307 | 308)) {
+            let response = response.map_err(|trouble| match redirects {
+                0 => trouble,
+                _ => Trouble::Beyond(url.origin().ascii_serialization(), Box::new(trouble)),
+            })?;
+            self.context.shared.memory.borrow_mut().answering_servers.insert(self.server.clone());
+match response.header("location").filter(|_| matches!(response.status, 301..=303 | 307 | 308)) {
                 Some(location) => url = redirected(&url, location)?,
                 None => return Ok(response),
             }

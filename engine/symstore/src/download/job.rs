@@ -1,12 +1,6 @@
-//! One file from one source: the names to ask for, and what to remember of the answers.
+//! One file from one source: the names to ask for, and what to make of the answers.
 
-use std::{
-    cell::Cell,
-    collections::{HashMap, HashSet},
-    io,
-    rc::Rc,
-    time::Duration,
-};
+use std::{cell::Cell, io, rc::Rc, time::Duration};
 
 use super::{
     Fetched, Job, Source, cache,
@@ -16,32 +10,20 @@ use super::{
     transfer::{self, Answer},
 };
 use crate::{
-    Kind, Outcome, Wanted,
-    server::Server,
+    Kind, Outcome,
     wanted::{compressed_name, is_web_page},
 };
 
 pub const POINTER_NAME: &str = "file.ptr";
 pub const POINTER_LIMIT: u64 = 4096;
 pub const TWO_TIER_MARK: &str = "index2.txt";
-const MISS_LIFETIME: Duration = Duration::from_secs(600);
 
 pub struct Context {
     pub shared: Rc<Shared>,
     pub stage: Rc<Cell<Stage>>,
     pub silence: Duration,
-}
-
-/// Each entry with a time expires then.
-#[derive(Default)]
-pub struct Memory {
-    /// By endpoint, the header's value or why there is none.
-    pub credentials: HashMap<String, (Result<String, String>, Duration)>,
-    /// Those that kept failing for one file, so that the others are not kept waiting too.
-    pub busy_servers: HashSet<Server>,
-    /// Without a file, it is the whole server that failed.
-    misses: HashMap<(Server, Option<Wanted>), (Fetched, Duration)>,
-    has_two_tiers: HashMap<Server, bool>,
+    /// Whether this job has added to a partial file that a later one can resume.
+    pub has_saved: Cell<bool>,
 }
 
 /// Why a source is given up, for this file.
@@ -53,11 +35,15 @@ pub enum Trouble {
     Silent(Duration),
     #[error("{0}")]
     Denied(String),
-    #[error("it sent nothing for {} s; run the command again to continue", .0.as_secs_f64())]
+    #[error("HTTP {0}: it wants a credential, or another one")]
+    Unauthorized(u16),
+    #[error("it redirected to {0}, and there {1}")]
+    Beyond(String, Box<Trouble>),
+    #[error("it sent nothing for {} s", .0.as_secs_f64())]
     Stalled(Duration),
-    #[error("the transfer broke off ({0}); run the command again to continue")]
+    #[error("the transfer broke off ({0})")]
     Cut(String),
-    #[error("another program moved the download; run the command again")]
+    #[error("another program moved the download")]
     Overtaken,
     #[error("the cache cannot be written: {0}")]
     Cache(#[from] io::Error),
@@ -82,9 +68,7 @@ pub async fn run(context: Context, mut job: Job) -> Fetched {
         }
     };
     let Shared { machine, memory, .. } = &*context.shared;
-    let keys = [None, Some(job.wanted.clone())].map(|wanted| (server.clone(), wanted));
-    memory.borrow_mut().misses.retain(|_, (_, expiry)| machine.now() < *expiry);
-    if let Some((miss, _)) = keys.iter().find_map(|key| memory.borrow().misses.get(key).cloned()) {
+    if let Some(miss) = memory.borrow().recall(server, &job.wanted, machine.now()) {
         return miss;
     }
 
@@ -94,21 +78,45 @@ pub async fn run(context: Context, mut job: Job) -> Fetched {
     {
         return Fetched { path, ..fetched };
     }
-    let [whole_server, this_file] = keys;
-    let key = match trouble {
-        Some(Trouble::Unreachable(_) | Trouble::Silent(_)) => Some(whole_server),
-        Some(Trouble::Stalled(_) | Trouble::Cut(_) | Trouble::Overtaken | Trouble::Cache(_)) => None,
-        Some(Trouble::Denied(_)) | None => Some(this_file).filter(|_| fetched.path.is_none()),
-    };
-    fetched.can_resume = matches!(trouble, Some(Trouble::Stalled(_) | Trouble::Cut(_) | Trouble::Overtaken));
-    let failure = trouble.map(|trouble| (String::new(), Outcome::Failed(trouble.to_string())));
-    fetched.answers.extend(failure.clone());
-    if let Some(key) = key {
-        let answers = if key.1.is_some() { fetched.answers.clone() } else { Vec::from_iter(failure) };
-        let miss = Fetched { answers, ..fetched.clone() };
-        memory.borrow_mut().misses.insert(key, (miss, machine.now() + MISS_LIFETIME));
+    let forbidden = Outcome::Absent("HTTP 403".into());
+    let trouble = trouble.or_else(|| {
+        let is_all_forbidden =
+            profile.is_some() && fetched.answers.iter().all(|(_, outcome)| *outcome == forbidden);
+        let problem = "HTTP 403 for every name: the credential may not be allowed to read symbols";
+        (is_all_forbidden && fetched.pointer.is_none()).then(|| Trouble::Denied(problem.into()))
+    });
+    fetched.can_resume = context.has_saved.get()
+        && fetched.path.is_none()
+        && trouble.as_ref().is_some_and(Trouble::is_passing)
+        || matches!(trouble, Some(Trouble::Overtaken));
+    let failure = trouble.as_ref().map(|trouble| {
+        Outcome::Failed(match trouble {
+            Trouble::Cache(error) => format!("the cache cannot be written, in {}: {error}", job.caches[0]),
+            _ if fetched.can_resume => format!("{trouble}; run the command again to continue"),
+            _ => trouble.to_string(),
+        })
+    });
+    fetched.answers.extend(failure.clone().map(|failure| (String::new(), failure)));
+    match trouble {
+        // The server is not to blame, and the user may make room at any time.
+        Some(Trouble::Cache(_)) => {}
+        Some(Trouble::Denied(_)) => {
+            memory.borrow_mut().record(server, &job.wanted, &fetched, None, machine.now())
+        }
+        _ => {
+            let fault = failure.filter(|_| !fetched.can_resume);
+            memory.borrow_mut().record(server, &job.wanted, &fetched, fault, machine.now())
+        }
     }
     fetched
+}
+
+impl Trouble {
+    /// Whether it is the connection that failed, and not the server or the disk that said no.
+    pub fn is_passing(&self) -> bool {
+        use Trouble::*;
+        matches!(self, Unreachable(_) | Silent(_) | Beyond(..) | Stalled(_) | Cut(_))
+    }
 }
 
 /// A server's layout is asked for only once, and only after a file was not where most keep it.

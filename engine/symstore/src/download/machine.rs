@@ -14,7 +14,7 @@ use serde::Serialize;
 use ts_rs::TS;
 use wdbg_model::HostFile;
 
-use super::job::Memory;
+use super::memory::Memory;
 
 pub trait Machine {
     /// Since any fixed moment.

@@ -8,14 +8,15 @@ mod expand;
 mod http;
 mod job;
 mod machine;
+mod memory;
 mod progress;
 mod transfer;
 
 use std::{
-    cell::Cell,
-    collections::HashMap,
+    cell::{Cell, OnceCell, RefCell},
+    collections::{HashMap, VecDeque},
     pin::Pin,
-    rc::Rc,
+    rc::{Rc, Weak},
     task::{Context, Poll, Waker},
     time::Duration,
 };
@@ -39,7 +40,7 @@ pub struct Batch {
     pub(crate) silence: Duration,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Job {
     pub wanted: Wanted,
     pub source: Source,
@@ -47,7 +48,7 @@ pub(crate) struct Job {
     pub caches: Vec<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Source {
     Server { server: Server, profile: Option<Profile> },
     File(String),
@@ -65,35 +66,46 @@ pub struct Fetched {
     pub(crate) can_resume: bool,
 }
 
+/// Tickets own the work, so what no ticket waits for is gone.
 pub struct Downloader {
     shared: Rc<Shared>,
-    /// In order of arrival. Jobs for the same file from the same source share one.
-    works: Vec<Work>,
-    /// By ticket, the work that each of its jobs waits for.
-    batches: HashMap<u32, Vec<u32>>,
-    last_id: u32,
+    tickets: HashMap<u32, Ticket>,
+    last_ticket: u32,
+    /// Equal jobs share one piece of work while it is unfinished.
+    unfinished: HashMap<Job, Weak<Work>>,
+    waiting: VecDeque<Weak<Work>>,
+    running: Vec<Running>,
+}
+
+struct Ticket {
+    works: Vec<Rc<Work>>,
+    finished: Rc<Cell<usize>>,
 }
 
 struct Work {
-    id: u32,
     job: Job,
+    silence: Duration,
     stage: Rc<Cell<Stage>>,
-    state: State,
+    /// The counts of the tickets that wait for it.
+    counts: RefCell<Vec<Rc<Cell<usize>>>>,
+    result: OnceCell<Fetched>,
 }
 
-enum State {
-    Waiting { silence: Duration },
-    Running(Pin<Box<dyn Future<Output = Fetched>>>),
-    Done(Fetched),
+struct Running {
+    work: Weak<Work>,
+    future: Pin<Box<dyn Future<Output = Fetched>>>,
 }
 
 impl Downloader {
     pub fn new(machine: Box<dyn Machine>) -> Self {
+        let (tickets, last_ticket, unfinished, waiting, running) = Default::default();
         Downloader {
             shared: Rc::new(Shared::new(machine)),
-            works: Vec::new(),
-            batches: HashMap::new(),
-            last_id: 0,
+            tickets,
+            last_ticket,
+            unfinished,
+            waiting,
+            running,
         }
     }
 
@@ -102,10 +114,12 @@ impl Downloader {
         if batch.retries_misses {
             self.forget();
         }
-        let ids = batch.jobs.into_iter().map(|job| self.work_for(job, batch.silence)).collect();
-        self.last_id += 1;
-        self.batches.insert(self.last_id, ids);
-        self.last_id
+        let finished = Rc::new(Cell::new(0));
+        let works: Vec<_> = batch.jobs.into_iter().map(|job| self.work_for(job, batch.silence)).collect();
+        works.iter().for_each(|work| work.counts.borrow_mut().push(finished.clone()));
+        self.last_ticket += 1;
+        self.tickets.insert(self.last_ticket, Ticket { works, finished });
+        self.last_ticket
     }
 
     /// Forgets misses and credentials, as after the user has changed one.
@@ -121,85 +135,59 @@ impl Downloader {
     /// Moves every job on as far as it can go, in a few milliseconds. Returns whether to poll again at once;
     /// otherwise, do so after each event and a few times a second.
     pub fn poll(&mut self) -> bool {
-        let mut running = self.works.iter().filter(|work| matches!(work.state, State::Running(_))).count();
-        let mut has_finished = false;
-        for work in &mut self.works {
-            if let State::Waiting { silence } = work.state
-                && running < ACTIVE_LIMIT
-            {
-                let context =
-                    job::Context { shared: self.shared.clone(), stage: work.stage.clone(), silence };
-                work.state = State::Running(Box::pin(job::run(context, work.job.clone())));
-                running += 1;
-            }
-            if let State::Running(future) = &mut work.state
-                && let Poll::Ready(fetched) = future.as_mut().poll(&mut Context::from_waker(Waker::noop()))
-            {
-                work.state = State::Done(fetched);
-                has_finished = true;
-            }
+        while self.running.len() < ACTIVE_LIMIT
+            && let Some(next) = self.waiting.pop_front()
+        {
+            let Some(work) = next.upgrade() else { continue };
+            let (shared, stage) = (self.shared.clone(), work.stage.clone());
+            let context = job::Context { shared, stage, silence: work.silence, has_saved: Cell::new(false) };
+            self.running.push(Running { work: next, future: Box::pin(job::run(context, work.job.clone())) });
         }
-        self.shared.has_yielded.take() || has_finished
+        let before = self.running.len();
+        self.running.retain_mut(|Running { work, future }| {
+            let Some(work) = work.upgrade() else { return false };
+            let Poll::Ready(fetched) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) else {
+                return true;
+            };
+            work.result.get_or_init(|| fetched);
+            work.counts.take().iter().for_each(|count| count.set(count.get() + 1));
+            self.unfinished.remove(&work.job);
+            false
+        });
+        self.shared.has_yielded.take() || self.running.len() < before
     }
 
     pub fn progress(&self, ticket: u32) -> Option<Progress> {
-        let works: Vec<_> = self.works_of(ticket)?.collect();
-        let unfinished = || works.iter().filter(|work| !matches!(work.state, State::Done(_)));
-        let shown = unfinished().find(|work| work.stage.get() != Stage::Asking).or(unfinished().next())?;
-        Some(Progress::new(
-            works.len() - unfinished().count(),
-            works.len(),
-            shown.job.wanted.file_name(),
-            shown.stage.get(),
-        ))
+        let Ticket { works, finished } = self.tickets.get(&ticket)?;
+        let running = self.running.iter().filter_map(|running| running.work.upgrade());
+        let ours =
+            running.filter(|work| work.counts.borrow().iter().any(|count| Rc::ptr_eq(count, finished)));
+        let shown = ours.min_by_key(|work| work.stage.get() == Stage::Asking);
+        let shown = shown
+            .or_else(|| works[finished.get()..].iter().find(|work| work.result.get().is_none()).cloned())?;
+        Some(Progress::new(finished.get(), works.len(), shown.job.wanted.file_name(), shown.stage.get()))
     }
 
     /// A batch's results, once it has them all. That ends its ticket.
     pub fn take(&mut self, ticket: u32) -> Option<Vec<Fetched>> {
-        let result =
-            |work: &Work| if let State::Done(fetched) = &work.state { Some(fetched.clone()) } else { None };
-        let results = self.works_of(ticket)?.map(result).collect::<Option<_>>()?;
-        self.cancel(ticket);
-        Some(results)
+        self.tickets.get(&ticket).filter(|it| it.finished.get() == it.works.len())?;
+        self.tickets.remove(&ticket)?.works.iter().map(|work| work.result.get().cloned()).collect()
     }
 
     /// Ends a ticket, and the transfers that no other waits for. What they saved is kept for next time.
     pub fn cancel(&mut self, ticket: u32) {
-        self.batches.remove(&ticket);
-        let needed: std::collections::HashSet<_> = self.batches.values().flatten().collect();
-        self.works.retain(|work| needed.contains(&work.id));
+        self.tickets.remove(&ticket);
+        self.running.retain(|running| running.work.strong_count() > 0);
+        self.unfinished.retain(|_, work| work.strong_count() > 0);
     }
 
-    fn works_of(&self, ticket: u32) -> Option<impl Iterator<Item = &Work>> {
-        let find = |id: &u32| {
-            self.works.binary_search_by_key(id, |work| work.id).ok().map(|index| &self.works[index])
-        };
-        Some(self.batches.get(&ticket)?.iter().filter_map(find))
-    }
-
-    fn work_for(&mut self, job: Job, silence: Duration) -> u32 {
-        let is_same = |work: &&Work| {
-            let is_same_source = match (&work.job.source, &job.source) {
-                (Source::Server { server: ours, .. }, Source::Server { server: theirs, .. }) => {
-                    ours == theirs
-                }
-                (Source::File(ours), Source::File(theirs)) => ours == theirs,
-                _ => false,
-            };
-            work.job.wanted == job.wanted && work.job.caches == job.caches && is_same_source
-        };
-        if let Some(work) =
-            self.works.iter().filter(|work| !matches!(work.state, State::Done(_))).find(is_same)
-        {
-            return work.id;
-        }
-        self.last_id += 1;
-        self.works.push(Work {
-            id: self.last_id,
-            job,
-            stage: Rc::default(),
-            state: State::Waiting { silence },
-        });
-        self.last_id
+    fn work_for(&mut self, job: Job, silence: Duration) -> Rc<Work> {
+        self.unfinished.get(&job).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let (stage, counts, result) = Default::default();
+            let work = Rc::new(Work { job: job.clone(), silence, stage, counts, result });
+            self.unfinished.insert(job, Rc::downgrade(&work));
+            self.waiting.push_back(Rc::downgrade(&work));
+            work
+        })
     }
 }

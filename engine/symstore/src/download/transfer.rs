@@ -92,9 +92,7 @@ impl Transfer<'_> {
             416 if offset > 0 => None,
             // Object stores answer 403 for a name that they lack.
             400 | 403 | 404 | 410 => return Ok(Ok(Answer::Status(status))),
-            203 | 401 | 407 => {
-                return Err(Trouble::Denied(format!("HTTP {status}: it wants a credential, or another one")));
-            }
+            203 | 401 | 407 => return Err(Trouble::Unauthorized(status)),
             408 | 429 | 500..=599 => return Ok(Err(Trouble::Denied(format!("HTTP {status}")))),
             _ => return Err(Trouble::Denied(format!("HTTP {status}"))),
         };
@@ -118,7 +116,11 @@ impl Transfer<'_> {
             || Scratch::new(shared, &self.folder, &self.job.wanted),
             |path| Scratch::lasting(shared, path),
         );
-        match self.receive(&response, &file, resumed, start, total).await {
+        let received = self.receive(&response, &file, resumed, start, total).await;
+        if self.furthest > offset + 1 {
+            self.remote.context.has_saved.set(true);
+        }
+        match received {
             Ok(size) => Ok(Ok(Answer::File(file, size))),
             Err(trouble) => {
                 file.is_kept &= matches!(trouble, Trouble::Cut(_) | Trouble::Stalled(_));

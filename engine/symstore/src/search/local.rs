@@ -40,7 +40,11 @@ impl Store {
         }
         let place = join_all(folder, &layouts[0]);
         if search.attempts.len() == before && !search.attempts.iter().any(|attempt| attempt.place == place) {
-            search.note(place, Outcome::Absent("not found".into()));
+            let is_absent =
+                self.host.open(folder).is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
+            let problem =
+                if is_absent && may_be_loose { "not found: there is no such folder" } else { "not found" };
+            search.note(place, Outcome::Absent(problem.into()));
         }
     }
 

@@ -44,6 +44,8 @@ pub struct Store {
 pub struct Mode {
     /// The user asked for this by name: download even if that is not automatic.
     pub is_explicit: bool,
+    /// Ask no server.
+    pub is_local: bool,
     /// Take a PDB of another build, if no right one is found.
     pub accepts_mismatch: bool,
     /// Try the caches last, so that what they hold is replaced.
@@ -124,6 +126,7 @@ impl Store {
                     self.look_in(search, folder, matches!(stop.place, Place::Folder(_)), &stop.caches);
                     self.follow_local_pointer(search, folder, &stop.caches);
                 }),
+                Place::Server(_) if mode.is_local => {}
                 Place::Server(server) => {
                     position += 1;
                     let label = format!("server {position} ({})", server.origin());

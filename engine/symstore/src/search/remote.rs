@@ -71,7 +71,10 @@ impl Store {
         }
         let batch = Batch { jobs, retries_misses: self.retries_misses.take(), silence: self.config.silence };
         let Ok(results) = self.host.check_cancelled().and_then(|()| self.host.fetch(batch)) else {
-            searches.iter_mut().for_each(|search| search.is_unfinished = true);
+            for search in searches {
+                search.is_unfinished = true;
+                search.note(place(""), Outcome::Absent("cancelled".into()));
+            }
             return Vec::new();
         };
         let record = |(search, fetched): (&mut &mut Search, Fetched)| {

@@ -1,6 +1,7 @@
 //! Drives the downloader: HTTP and `az` on threads of their own, files on this one.
 
 mod machine;
+mod proxy;
 mod tasks;
 
 use std::{
@@ -34,9 +35,7 @@ impl Downloads {
         let ticket = self.downloader.add(batch);
         let bar = ProgressBar::new(1);
         bar.set_style(
-            ProgressStyle::with_template("[{bar:20}] {wide_msg}")
-                .expect("a valid template")
-                .progress_chars("=> "),
+            ProgressStyle::with_template("[{bar:20}] {msg}").expect("a valid template").progress_chars("=> "),
         );
         let result = loop {
             let is_busy = self.downloader.poll();

@@ -4,6 +4,7 @@ use std::{
     env,
     io::Read,
     process::{Command, Stdio},
+    time::Duration,
 };
 
 use ureq::{
@@ -12,19 +13,24 @@ use ureq::{
 };
 use wdbg_symstore::download::{Event, Task};
 
+use super::proxy;
+
 const PIECE_SIZE: usize = 256 << 10;
+/// The downloader gives up on silence itself. This only ends the thread that it left waiting.
+const ABANDONED_AFTER: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone)]
 pub struct Tasks(Agent);
 
 impl Tasks {
-    /// Uses the system's certificates, and the proxy that the environment names.
+    /// Uses the system's certificates.
     pub fn new() -> Self {
         let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
         Tasks(
             Agent::config_builder()
                 .tls_config(tls)
                 .max_redirects(0)
+                .timeout_per_read(Some(ABANDONED_AFTER))
                 .http_status_as_error(false)
                 .build()
                 .into(),
@@ -67,9 +73,13 @@ impl Tasks {
         headers: Vec<(String, String)>,
         send: &dyn Fn(Event) -> bool,
     ) -> Result<(), String> {
-        let request =
-            headers.into_iter().fold(self.0.get(url), |request, (name, value)| request.header(name, value));
-        let (head, body) = request.call().map_err(cause)?.into_parts();
+        // A proxy could read a credential that goes over plain HTTP, which it does only to this machine.
+        let is_exposed = url.starts_with("http:") && headers.iter().any(|(name, _)| name == "Authorization");
+        let proxy = if is_exposed { None } else { proxy::for_url(url)? };
+        let through = if proxy.is_some() { ", through the proxy" } else { "" };
+        let request = self.0.get(url).config().proxy(proxy).build();
+        let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+        let (head, body) = request.call().map_err(|error| cause(error) + through)?.into_parts();
         let text = |(name, value): (&ureq::http::HeaderName, &ureq::http::HeaderValue)| {
             Some((name.to_string(), value.to_str().ok()?.to_owned()))
         };
@@ -92,7 +102,7 @@ fn cause(error: ureq::Error) -> String {
         ureq::Error::HostNotFound | ureq::Error::ConnectionFailed | ureq::Error::Rustls(_) => {
             error.to_string()
         }
-        ureq::Error::ConnectProxyFailed(_) | ureq::Error::InvalidProxyUrl => "the proxy failed".into(),
+        ureq::Error::ConnectProxyFailed(answer) => answer,
         _ => "its answer is not HTTP".into(),
     }
 }

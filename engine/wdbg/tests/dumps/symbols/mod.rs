@@ -6,6 +6,7 @@ mod identity;
 mod loading;
 mod paths;
 mod server;
+mod setbacks;
 mod stores;
 mod transfers;
 
