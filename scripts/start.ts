@@ -17,7 +17,9 @@ await main(async () => {
   run("cargo", ["build", "-p", "wdbg"]);
 
   step(`Analysing ${path.basename(dump)}`);
-  const analysis = ["-z", dump, "-lines", "-c", "!analyze -v; q"];
+  // The sample's symbols are beside it, and no server has those of its system.
+  const network = given === undefined ? ["--offline"] : [];
+  const analysis = ["-z", dump, ...network, "-lines", "-c", "!analyze -v; q"];
   if (!succeeds("cargo", ["run", "--quiet", "-p", "wdbg", "--", ...analysis])) process.exitCode = 1;
   showInstallLine();
 });

@@ -115,6 +115,16 @@ suiteWith(["browser", "vscode"], "symbols in VS Code", () => {
     await expect.poll(() => server.transfers[1].isOpen).toBe(false);
   });
 
+  test("going offline holds for a dump that is already open", async () => {
+    const server = await serve();
+    const settings = { "windbg.symbols.servers": [server.url], "windbg.symbols.autoLoad": false };
+    await vscode.configure(settings);
+    await open();
+    await vscode.configure({ ...settings, "windbg.symbols.offline": true });
+    expect(await run(".reload; !sym report")).toContain("not asked");
+    expect(server.requests).toEqual([]);
+  });
+
   test("without autoLoad, only .reload downloads", async () => {
     const server = await serve();
     await vscode.configure({ "windbg.symbols.servers": [server.url], "windbg.symbols.autoLoad": false });

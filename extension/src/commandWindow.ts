@@ -13,6 +13,8 @@ export interface Tab {
   /** Resolves to false if the file is not found. */
   openSource(link: SourceLink): Promise<boolean>;
   close(): void;
+  /** Asked before each command, so that going offline also holds for a dump that is already open. */
+  mayDownload(): boolean;
 }
 
 /** The host's half of a command window: runs its commands, and keeps what it shows in case it reloads. */
@@ -92,7 +94,8 @@ export class CommandWindow {
     try {
       let prompt = "";
       for (const line of lines) {
-        ({ prompt } = (await this.session.execute({ line }, this.listener, signal)).state);
+        const params = { line, download: this.tab.mayDownload() };
+        ({ prompt } = (await this.session.execute(params, this.listener, signal)).state);
         if (signal.aborted) break;
       }
       this.setStatus({ phase: "ready", prompt });

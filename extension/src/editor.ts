@@ -7,7 +7,7 @@ import { WorkerTransport } from "./engine/workerTransport";
 import type { FromWebview } from "./messages";
 import { openSource } from "./openSource";
 import { page } from "./page";
-import { targetFor, windowSettings } from "./settings";
+import { isOffline, targetFor, windowSettings } from "./settings";
 
 export const VIEW_TYPE = "windbg.dumpAnalyzer";
 
@@ -39,6 +39,7 @@ export class DumpEditorProvider implements vscode.CustomReadonlyEditorProvider {
       post: (message) => void webview.postMessage(message),
       openSource: (link) => openSource(link, path.dirname(uri.fsPath)),
       close: () => void panel.dispose(),
+      mayDownload: () => !isOffline(),
     });
     const subscriptions = vscode.Disposable.from(
       window,

@@ -30,6 +30,10 @@ export function targetFor(path: string): Target {
   };
 }
 
+export function isOffline(): boolean {
+  return userValue("windbg.symbols.offline") !== false;
+}
+
 /** The profiles as JSON. The engine checks them, and says what is wrong with each. */
 export function authentication(): string {
   return JSON.stringify(userValue("windbg.symbols.authentication"));
