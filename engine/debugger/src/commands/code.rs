@@ -18,14 +18,12 @@ use crate::{
 const DEFAULT_COUNT: u64 = 8;
 const UNREADABLE: &str = "??              ???";
 
+/// A place, with its line if that is to be shown.
+type Place = (Location, Option<SourceLine>);
+
 /// The function at an address, after the innermost call inlined there.
-fn show_heading(
-    out: &mut Output,
-    function: &Location,
-    inline: Option<Location>,
-    source: Option<SourceLine>,
-) -> Result {
-    let show = |out: &mut Output, location: &Location| {
+fn show_heading(out: &mut Output, function: Place, inline: Option<Place>) -> Result {
+    let show = |out: &mut Output, (location, source): &Place| {
         out.text(location);
         source.iter().for_each(|source| show_source(out, source));
     };
@@ -33,7 +31,7 @@ fn show_heading(
         show(out, inline);
         out.text(" [inlined in ");
     }
-    show(out, function);
+    show(out, &function);
     out.line(if inline.is_some() { "]:" } else { ":" })
 }
 
@@ -56,7 +54,7 @@ pub fn show_within(
 ) -> Result {
     let Some(ip) = registers.ip() else { return Ok(()) };
     if let Some(function) = session.modules.locate(ip).known() {
-        show_heading(out, &function, inline, None)?;
+        show_heading(out, (function, None), inline.map(|inline| (inline, None)))?;
     }
     show_instruction(session, out, ip, Some(registers)).map(drop)
 }
@@ -106,8 +104,11 @@ pub fn unassemble(_: &str, args: &mut Args) -> Result<Run> {
             if let Some(here) = session.modules.locate(address).known()
                 && function.replace(here.start) != Some(here.start)
             {
-                let source = session.modules.line(address).filter(|_| session.settings.lines);
-                show_heading(out, &here, session.modules.locate_inline(address), source)?;
+                let place =
+                    |location, source: Option<_>| (location, source.filter(|_| session.settings.lines));
+                let inline = session.modules.inlines(address).into_iter().next();
+                let inline = inline.map(|(location, inline)| place(location, inline.line));
+                show_heading(out, place(here, session.modules.line(address)), inline)?;
             }
             address = show_instruction(session, out, address, None)?.ok_or(Error::MEMORY)?;
             session.positions.code = Some(address);
