@@ -3,7 +3,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
-import { fixture, folderWith } from "./support/files";
+import { corpusCase, fixture, folderWith, hasCorpus } from "./support/files";
 import { suiteWith } from "./support/prerequisites";
 import { basic, STACK, startSymbolServer } from "./support/symbolServer";
 import { startVsCode } from "./support/vscode";
@@ -57,6 +57,14 @@ suiteWith(["browser", "vscode"], "symbols in VS Code", () => {
     return vscode.rows();
   }
 
+  async function copyAll() {
+    const copied = () => vscode.page.evaluate(() => navigator.clipboard.readText());
+    await vscode.page.evaluate(() => navigator.clipboard.writeText("stale"));
+    await vscode.editor.getByRole("button", { name: "Copy All Output" }).click();
+    await expect.poll(copied).not.toBe("stale");
+    return copied();
+  }
+
   async function closeAll() {
     await vscode.runCommand("View: Close All Editors");
     await vscode.tab("crash.dmp").waitFor({ state: "detached" });
@@ -72,9 +80,7 @@ suiteWith(["browser", "vscode"], "symbols in VS Code", () => {
 
     // Its other settings do apply.
     await run("db 0 L1000");
-    await vscode.editor.getByRole("button", { name: "Copy All Output" }).click();
-    const copied = () => vscode.page.evaluate(() => navigator.clipboard.readText());
-    await expect.poll(async () => (await copied()).split("\n").length).toBe(100);
+    expect((await copyAll()).split("\n")).toHaveLength(100);
   });
 
   test("a lone dump opens to a named stack with progress shown, and again offline", async () => {
@@ -96,6 +102,31 @@ suiteWith(["browser", "vscode"], "symbols in VS Code", () => {
     expect(await open()).toMatch(STACK);
     await run(".reload /f");
     expect(server.requests).toEqual([]);
+  });
+
+  test.runIf(hasCorpus)("every frame of a real program is named and exact, also offline", async () => {
+    const files = corpusCase("made/python-pool");
+    const server = await serve({ others: files });
+    const dump = path.join(workspace, "crash.dmp");
+    fs.writeFileSync(dump, files["pool.dmp"]);
+    onTestFinished(() => fs.writeFileSync(dump, fixture("x64-crash/crash.dmp")));
+    const settings = { "windbg.symbols.servers": [server.url], "windbg.symbols.cacheFolder": folderWith() };
+
+    for (const offline of [false, true]) {
+      await vscode.configure({ ...settings, "windbg.symbols.offline": offline });
+      server.requests.length = 0;
+      await open();
+      await run(".cls; kc");
+      const stack = await copyAll();
+      const frames = stack.slice(stack.indexOf("Call Site")).trim().split(/\r?\n/).slice(1);
+      expect([frames[0], frames.at(-1)]).toEqual([
+        "python311!faulthandler_read_null",
+        "ntdll!RtlUserThreadStart",
+      ]);
+      expect(frames.filter((frame) => !/^\w+!\w+$/.test(frame))).toEqual([]);
+      expect(server.requests.length > 0).toBe(!offline);
+      await closeAll();
+    }
   });
 
   test("Esc stops a download, and so does closing the editor", async () => {

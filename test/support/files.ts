@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
@@ -22,4 +23,13 @@ export function folderWith(files = {}) {
 
 export function fixture(name) {
   return fs.readFileSync(path.join(fixtures, name));
+}
+
+const unpack = path.resolve(import.meta.dirname, "../../../shared/corpus/unpack");
+export const hasCorpus = fs.existsSync(unpack);
+
+/** The files of a case in the corpus of real dumps, by name. */
+export function corpusCase(name) {
+  const folder = path.join(execFileSync(unpack, { encoding: "utf8" }).trim(), name);
+  return Object.fromEntries(fs.readdirSync(folder).map((it) => [it, fs.readFileSync(path.join(folder, it))]));
 }

@@ -8,8 +8,8 @@ export const STACK = /Mixer::setVolume[^]*Player::play[^]*crash!runJukebox[^]*cr
 export const basic = (token) => `Basic ${btoa(`:${token}`)}`;
 
 /** A store on loopback with the x64 crash's image and PDB. It also answers as a proxy for such a store. */
-export async function startSymbolServer({ authorization = undefined, pdb = PDB } = {}) {
-  const files = { "crash.exe": fixture("x64-crash/crash.exe"), "crash.pdb": pdb };
+export async function startSymbolServer({ authorization = undefined, pdb = PDB, others = {} } = {}) {
+  const files = { "crash.exe": fixture("x64-crash/crash.exe"), "crash.pdb": pdb, ...others };
   const store = {
     url: "",
     requests: [],

@@ -59,7 +59,7 @@ impl Remote<'_> {
                 _ => Trouble::Beyond(url.origin().ascii_serialization(), Box::new(trouble)),
             })?;
             self.context.shared.memory.borrow_mut().answering_servers.insert(self.server.clone());
-match response.header("location").filter(|_| matches!(response.status, 301..=303 | 307 | 308)) {
+            match response.header("location").filter(|_| matches!(response.status, 301..=303 | 307 | 308)) {
                 Some(location) => url = redirected(&url, location)?,
                 None => return Ok(response),
             }

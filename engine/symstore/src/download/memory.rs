@@ -55,7 +55,7 @@ impl Memory {
             self.misses.insert((server.clone(), wanted.clone()), (fetched.clone(), expiry));
         }
         let before = self.faults.remove(server).map_or(0, |faults| faults.count);
-let count = if self.answering_servers.contains(server) { before + 1 } else { FAULT_LIMIT };
+        let count = if self.answering_servers.contains(server) { before + 1 } else { FAULT_LIMIT };
         self.faults.extend(fault.map(|last| (server.clone(), Faults { count, last, expiry })));
     }
 }

@@ -183,3 +183,24 @@ fn a_breakpad_server_gives_names_lines_inlines_and_unwind_rules() {
     assert!(!stack[2].guessed);
     case.assert_cached(&[&sym(PDB.key())]);
 }
+
+#[test]
+fn an_msfz_pdb_is_asked_for_and_cached_apart() {
+    let msf = ms_pdb_msf::Msf::open(&fixture("x64-crash/crash.pdb")).unwrap();
+    let mut msfz = ms_pdb_msfz::MsfzWriter::new(std::io::Cursor::new(Vec::new())).unwrap();
+    msfz.reserve_num_streams(msf.num_streams() as usize);
+    for index in 1..msf.num_streams() {
+        let stream = msf.read_stream_to_vec(index).unwrap();
+        std::io::Write::write_all(&mut msfz.stream_writer(index).unwrap(), &stream).unwrap();
+    }
+    let compressed = PDB.sibling("msfz0/crash.pdb", msfz.finish().unwrap().1.into_inner());
+    let bytes = compressed.bytes.clone();
+    let server = pdb_server(move |request| match request.header("accept") {
+        Some(types) if types.contains("application/msfz0") => Reply::ok(&bytes),
+        _ => Reply::status(404),
+    });
+    let case = Case::new();
+    assert_named(case.asking(&server));
+    case.assert_cached(&[&compressed]);
+    assert_named(case.offline());
+}
