@@ -107,6 +107,14 @@ fn a_real_cabinet_is_expanded() {
     assert_contains(&dump.open().with("-y", folder).answer("ld basic32; lm"), "(private pdb symbols)");
 }
 
+/// The corpus's only LZX cabinet holds a dump, which is refused once it has been expanded.
+#[test]
+fn a_real_lzx_cabinet_is_expanded() {
+    let Some(folder) = shared().map(|shared| shared.join("corpus/user/kdlib-x64-vframe")) else { return };
+    let packed = fs::read(folder.join("targetapp_test_cv_allreg_amd64.cab")).unwrap();
+    assert_refused(Case::new().asking(&Server::holding(&[&PDB.sibling("crash.pd_", packed)])), "not a PDB");
+}
+
 #[test]
 fn a_damaged_or_wrong_archive_is_refused() {
     let (sound, mut scrambled) = (cabinet("crash.pdb", &PDB.bytes), lzx_cabinet(&PDB.bytes));
