@@ -64,6 +64,13 @@ pub struct Frame {
     pub exit: Option<Exit>,
 }
 
+impl Frame {
+    /// An address in the instruction that is executing. A call may be the last one of its function.
+    pub fn lookup_address(&self) -> u64 {
+        self.ip.wrapping_sub((!self.is_interrupted).into())
+    }
+}
+
 /// How a frame returns.
 #[derive(Clone, Copy, Debug)]
 pub struct Exit {

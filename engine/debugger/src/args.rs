@@ -78,6 +78,11 @@ impl<'a> Args<'a> {
         self.quoted_text().or_else(|| self.take(take_till1(|c: char| c.is_whitespace() || c == ';')))
     }
 
+    /// Quoted text, or all up to the end of the command.
+    pub fn text(&mut self) -> &'a str {
+        self.quoted_text().or_else(|| self.take(take_till(|c| c == ';'))).unwrap_or_default()
+    }
+
     /// Parses something unless the command ends here.
     pub fn optional<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
         if self.is_at_end() { Ok(None) } else { parse(self).map(Some) }

@@ -51,11 +51,11 @@ impl Session {
             } else {
                 self.modules.locate_return(ip)
             };
-            let call = ip.wrapping_sub((!physical.is_interrupted).into());
+            let call = physical.lookup_address();
             let inlines = self.modules.inlines(call).into_iter();
             let inlines = inlines.map(|(site, it)| (site.moved(ip), it.line.clone(), Some(it)));
             // As in WinDbg, a caller's line is the one that it will resume at, if that is still its own.
-            let resumes_here = self.modules.locate(ip).start == site.start;
+            let resumes_here = physical.is_interrupted || self.modules.locate(ip).start == site.start;
             let source = self.modules.line(if resumes_here { ip } else { call });
             for (site, source, inline) in inlines.chain([(site, source, None)]) {
                 let physical = physical.clone();

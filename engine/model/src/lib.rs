@@ -16,7 +16,7 @@ mod target;
 pub use arch::Arch;
 pub use file::{File, PageCache};
 pub use host::{Cancelled, Host, HostFile, Notice, Notices};
-pub use identity::{ImageId, PdbId, PdbReference, file_name};
+pub use identity::{ImageId, PdbId, PdbReference, file_name, file_stem};
 pub use memory::{Layers, Memory};
 pub use ranges::RangeMap;
 pub use read::{ReadAt, ReadExt, Window, at_most, partition_point, read_pieces, utf16};

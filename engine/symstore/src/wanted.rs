@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use wdbg_formats::pe::MappedImage;
-use wdbg_model::{File, ImageId, Module, PdbId, PdbReference, ReadExt, file_name};
+use wdbg_model::{File, ImageId, Module, PdbId, PdbReference, ReadExt, file_name, file_stem};
 use wdbg_symbols::{Breakpad, Pdb};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ impl Wanted {
 
     pub fn symbols(kind: Kind, module: &Module, pdb: &PdbReference) -> Option<Self> {
         let name = match file_name(&pdb.path) {
-            "" => safe_name(&format!("{}.pdb", stem(file_name(&module.path)))),
+            "" => safe_name(&format!("{}.pdb", file_stem(&module.path))),
             name => safe_name(name),
         };
         Some(Wanted { kind, name: name?, key: pdb.id.to_string(), pdb_key: None })
@@ -52,7 +52,7 @@ impl Wanted {
 
     pub fn file_name(&self) -> String {
         match self.kind {
-            Kind::Breakpad => format!("{}.sym", stem(&self.name)),
+            Kind::Breakpad => format!("{}.sym", file_stem(&self.name)),
             Kind::Image | Kind::Pdb => self.name.clone(),
         }
     }
@@ -114,10 +114,6 @@ pub(crate) fn compressed_name(name: &str) -> String {
     let mut name = name.to_owned();
     name.pop();
     name + "_"
-}
-
-fn stem(name: &str) -> &str {
-    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
 }
 
 /// The last part of a path, if on every system it names a plain file in the folder that it is joined to.

@@ -2,11 +2,13 @@
 
 use std::fmt::Display;
 
-use wdbg_cpu::{default_mask, register_lines};
+use wdbg_cpu::default_mask;
 use wdbg_symbols::Detail;
 
 use super::{
-    Run, code, context, run,
+    Run, code, context,
+    registers::show_values,
+    run,
     stack::{Layout, show_frames},
 };
 use crate::{
@@ -94,7 +96,7 @@ fn show_evidence(session: &Session, out: &mut Output, report: &CrashReport) -> R
         out.text("CONTEXT:  (");
         if report.has_saved_registers() { out.link(".ecxr", ".ecxr") } else { out.text("the thread's own") }
             .line(")")?;
-        register_lines(registers, default_mask(arch)).iter().try_for_each(|line| out.line(line))?;
+        show_values(out, registers, default_mask(arch))?;
         out.end()?;
     }
     if let Some(registers) = report.registers.as_ref().filter(|_| report.has_saved_registers()) {

@@ -1,9 +1,9 @@
 //! Selecting a frame, and the settings that stacks are shown with.
 
-use wdbg_cpu::register_lines;
-
 use super::{
-    Run, code, run,
+    Run, code,
+    registers::show_values,
+    run,
     stack::{Layout, show_frame},
 };
 use crate::{
@@ -62,9 +62,7 @@ pub fn select(_: &str, args: &mut Args) -> Result<Run> {
                 Some(SetContext { registers: registers.clone(), is_exception: false, first_frame });
         }
         if shows_registers {
-            register_lines(registers, session.settings.register_mask)
-                .iter()
-                .try_for_each(|line| out.line(line))?;
+            show_values(out, registers, session.settings.register_mask)?;
             code::show_within(session, out, registers, frame.inline.map(|_| frame.site))?;
         }
         Ok(())

@@ -83,8 +83,12 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
 
 /// The registers that a mask selects, and then the instruction that they are at.
 pub fn show(session: &Session, out: &mut Output, registers: &Registers, mask: u32) -> Result {
-    register_lines(registers, mask).iter().try_for_each(|line| out.line(line))?;
+    show_values(out, registers, mask)?;
     code::show_current(session, out, registers)
+}
+
+pub fn show_values(out: &mut Output, registers: &Registers, mask: u32) -> Result {
+    register_lines(registers, mask).iter().try_for_each(|line| out.line(line))
 }
 
 fn note_set_context(session: &Session, out: &mut Output) -> Result {

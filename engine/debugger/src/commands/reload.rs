@@ -1,7 +1,7 @@
 //! Seeking symbols again, or now: `.reload` and `ld`.
 
 use wdbg_formats::pe::Headers;
-use wdbg_model::{ImageId, Module, Window, file_name};
+use wdbg_model::{ImageId, Module, Window, file_name, file_stem};
 use wdbg_symstore::Mode;
 
 use super::{Run, module_list, run};
@@ -78,10 +78,7 @@ impl Reload {
             Some(name) => file_name(name).eq_ignore_ascii_case(text),
             None => pattern.matches(text),
         };
-        let is_named = |module: &Module| {
-            let name = file_name(&module.path);
-            matches(name) || name.rsplit_once('.').is_some_and(|(stem, _)| matches(stem))
-        };
+        let is_named = |module: &Module| matches(file_name(&module.path)) || matches(file_stem(&module.path));
         if matches!(self.action, Action::Load | Action::LoadUnloaded) {
             let additions = self.additions(session, &is_named)?;
             session.add_modules(additions);
@@ -155,10 +152,7 @@ fn load_afresh(session: &mut Session, indices: &[usize], mode: Mode) {
 }
 
 fn summarise(session: &Session, out: &mut Output, chosen: &[usize]) -> Result {
-    let has_debug_file = |&&index: &&usize| {
-        session.modules.loaded[index].state_if_sought().is_some_and(|it| it.has_debug_file())
-    };
-    let count = chosen.iter().filter(has_debug_file).count();
+    let count = chosen.iter().filter(|&&index| session.modules.loaded[index].has_debug_file()).count();
     out.text(format_args!("Symbols are loaded for {count} of {} modules.", chosen.len()));
     if count < chosen.len() {
         out.text(" ").link("!sym report", "!sym report").text(" tells where the rest were sought.");
@@ -183,10 +177,8 @@ pub fn load(_: &str, args: &mut Args) -> Result<Run> {
         if chosen.is_empty() {
             return Err(format!("No modules matched '{name}'").into());
         }
-        let is_loaded =
-            |module: &LoadedModule| module.state_if_sought().is_some_and(|state| state.has_debug_file());
         let missing: Vec<_> =
-            chosen.iter().copied().filter(|&index| !is_loaded(&session.modules.loaded[index])).collect();
+            chosen.iter().copied().filter(|&index| !session.modules.loaded[index].has_debug_file()).collect();
         load_afresh(session, &missing, EXPLICIT);
         for index in chosen {
             let module = &session.modules.loaded[index];

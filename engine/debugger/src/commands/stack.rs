@@ -223,7 +223,7 @@ fn show_frame_data(session: &Session, out: &mut Output, frame: &StackFrame) {
     if arch != Arch::X86 {
         return;
     }
-    let inside = ip.wrapping_sub((!frame.physical.is_interrupted).into());
+    let inside = frame.physical.lookup_address();
     let layout = session.modules.query(inside, |symbols, rva| symbols.frame_layout(rva));
     if let Some(layout) = layout.filter(|_| frame.inline.is_none()) {
         let [parameters, locals, saved] =

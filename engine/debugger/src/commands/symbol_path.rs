@@ -1,6 +1,5 @@
 //! Where symbols are sought: `.sympath`, `.symfix` and `.exepath`.
 
-use nom::bytes::complete::take_till;
 use wdbg_symstore::{MICROSOFT_SERVER, redact};
 
 use super::{Command, Run, run};
@@ -40,7 +39,7 @@ fn take_path<'a>(args: &mut Args<'a>) -> &'a str {
 
 pub fn fix(_: &str, args: &mut Args) -> Result<Run> {
     let appends = args.eat("+");
-    let cache = args.quoted_text().or_else(|| args.take(take_till(|c| c == ';'))).unwrap_or_default().trim();
+    let cache = args.text().trim();
     let element =
         if cache.is_empty() { "srv*".to_owned() } else { format!("srv*{cache}*{MICROSOFT_SERVER}") };
     run(move |session, _| {
@@ -57,8 +56,7 @@ fn change_path(session: &mut Session, is_images: bool, appends: bool, text: &str
     store.refresh();
     drop(store);
     let lacks_a_file = |module: &&mut LoadedModule| {
-        let lacks_image = module.image_if_sought().is_some() && module.image_path().is_none();
-        lacks_image || module.state_if_sought().is_some_and(|state| !state.has_debug_file())
+        module.lacks_image_file() || module.state_if_sought().is_some_and(|state| !state.has_debug_file())
     };
     session.modules.loaded.iter_mut().filter(lacks_a_file).for_each(LoadedModule::forget);
 }

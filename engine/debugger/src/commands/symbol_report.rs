@@ -67,8 +67,7 @@ fn verdict(module: &LoadedModule) -> String {
             None => "PDB missing",
         },
     };
-    let is_image_missing = module.image_if_sought().is_some() && module.image_path().is_none();
-    format!("{symbols}{}", if is_image_missing { "; image missing" } else { "" })
+    format!("{symbols}{}", if module.lacks_image_file() { "; image missing" } else { "" })
 }
 
 fn show_searches(out: &mut Output, module: &LoadedModule) -> Result {

@@ -1,7 +1,5 @@
 //! Commands that concern the console or command window, and not the target.
 
-use nom::bytes::complete::take_till;
-
 use super::{Run, run};
 use crate::{
     Action,
@@ -10,8 +8,7 @@ use crate::{
 };
 
 pub fn echo(_: &str, args: &mut Args) -> Result<Run> {
-    let text =
-        args.quoted_text().or_else(|| args.take(take_till(|c| c == ';'))).unwrap_or_default().to_owned();
+    let text = args.text().to_owned();
     run(move |_, out| out.line(&text))
 }
 

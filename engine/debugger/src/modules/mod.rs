@@ -16,7 +16,7 @@ pub use location::Location;
 pub use module::LoadedModule;
 use wdbg_cpu::Program;
 use wdbg_formats::pe::Headers;
-use wdbg_model::{Arch, Host, Layers, Memory, Module, Notices, RangeMap, ReadAt, Target, file_name};
+use wdbg_model::{Arch, Host, Layers, Memory, Module, Notices, RangeMap, ReadAt, Target, file_stem};
 use wdbg_symbols::Symbols;
 use wdbg_symstore::{Mode, Store};
 
@@ -185,8 +185,7 @@ impl Program for ModuleSet {
 
 /// The file's name without its extension, made into a word that expressions can use.
 fn module_name(module: &Module, arch: Arch) -> String {
-    let file = file_name(&module.path);
-    match file.rsplit_once('.').map_or(file, |(stem, _)| stem) {
+    match file_stem(&module.path) {
         "" => format!("image{}", arch.format(module.base)).replace('`', "_"),
         stem => stem.replace(|c: char| !c.is_alphanumeric(), "_"),
     }

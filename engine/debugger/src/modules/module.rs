@@ -83,6 +83,11 @@ impl LoadedModule {
         Some(self.image_if_sought()?.search.as_ref()?.found.as_ref()?.path.clone())
     }
 
+    /// Whether the image file was needed and not found.
+    pub fn lacks_image_file(&self) -> bool {
+        self.image_if_sought().is_some() && self.image_path().is_none()
+    }
+
     /// The dump's record of the PDB, or else the image's.
     pub fn pdb_reference(&self) -> Option<PdbReference> {
         self.info.pdb.clone().or_else(|| self.headers()?.pdb(&self.image()))
@@ -104,6 +109,11 @@ impl LoadedModule {
     /// `None` while its symbols are deferred.
     pub fn state_if_sought(&self) -> Option<&SymbolState> {
         self.state.get()
+    }
+
+    /// Seeks nothing itself.
+    pub fn has_debug_file(&self) -> bool {
+        self.state.get().is_some_and(SymbolState::has_debug_file)
     }
 
     /// Symbols that may have unwind rules, for when there is no image.
