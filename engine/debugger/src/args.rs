@@ -1,10 +1,12 @@
 //! A cursor over a command line. Parsing needs no session, so a line can be checked without being run.
 
+use std::ops::Range;
+
 use nom::{
     Parser,
     branch::alt,
     bytes::complete::{tag, take_till, take_till1, take_while1},
-    character::complete::char,
+    character::complete::{anychar, char},
     sequence::delimited,
 };
 
@@ -15,11 +17,13 @@ pub struct Args<'a> {
     rest: &'a str,
     /// The line as errors quote it. WinDbg puts some letters in lower case as it reads them.
     pub quoted: String,
+    /// The places of the commands within this one, such as a loop's body. They are parsed when they run.
+    pub nested: Vec<Range<usize>>,
 }
 
 impl<'a> Args<'a> {
     pub fn new(line: &'a str) -> Self {
-        Args { line, rest: line, quoted: line.to_owned() }
+        Args { line, rest: line, quoted: line.to_owned(), nested: Vec::new() }
     }
 
     pub fn position(&self) -> usize {
@@ -28,6 +32,11 @@ impl<'a> Args<'a> {
 
     pub fn rest(&self) -> &'a str {
         self.rest
+    }
+
+    /// What has been parsed since a position.
+    pub fn since(&self, position: usize) -> &'a str {
+        &self.line[position..self.position()]
     }
 
     pub fn advance(&mut self, bytes: usize) {
@@ -71,6 +80,28 @@ impl<'a> Args<'a> {
     /// Text in double quotes, without them.
     pub fn quoted_text(&mut self) -> Option<&'a str> {
         self.skip_space().take(delimited(char('"'), take_till(|c| c == '"'), char('"')))
+    }
+
+    /// Text in double quotes, in which `\"`, `\\`, `\n`, `\r`, `\t` and `\b` are as in C.
+    pub fn escaped_text(&mut self) -> Result<Option<String>> {
+        if !self.eat("\"") {
+            return Ok(None);
+        }
+        let mut text = String::new();
+        loop {
+            text.push(match self.take(anychar).ok_or(Error::Caret("Malformed string"))? {
+                '"' => return Ok(Some(text)),
+                '\\' => match self.take(anychar) {
+                    Some('n') => '\n',
+                    Some('r') => '\r',
+                    Some('t') => '\t',
+                    Some('b') => '\x08',
+                    Some(c @ ('"' | '\\')) => c,
+                    _ => return Err(Error::SYNTAX),
+                },
+                c => c,
+            });
+        }
     }
 
     /// Quoted text, or all up to the next space.

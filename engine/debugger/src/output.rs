@@ -6,16 +6,8 @@ use serde::Serialize;
 use ts_rs::TS;
 use wdbg_model::{Notice, Notices};
 use wdbg_symbols::SourceLine;
-use wdbg_symstore::Fetcher;
 
-use crate::error::Result;
-
-/// A host that also shows a session's output.
-pub trait Frontend: Fetcher {
-    fn show(&self, line: Line);
-
-    fn act(&self, action: Action);
-}
+use crate::{Action, Frontend, error::Result};
 
 /// A line holds no control character but the tab, so text from a dump cannot forge lines or drive a terminal.
 #[derive(Clone, Debug, Serialize, TS)]
@@ -49,13 +41,6 @@ pub enum Link {
     Command { command: String },
     /// The path is as on the build machine.
     Source { path: String, line: u32 },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
-#[serde(tag = "kind", rename_all = "camelCase")]
-pub enum Action {
-    Clear,
-    Quit,
 }
 
 impl Line {

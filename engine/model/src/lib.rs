@@ -17,7 +17,7 @@ pub use arch::Arch;
 pub use file::{File, PageCache};
 pub use host::{Cancelled, Host, HostFile, Notice, Notices};
 pub use identity::{ImageId, PdbId, PdbReference, file_name, file_stem};
-pub use memory::{Layers, Memory};
+pub use memory::{Layers, Memory, PhysicalMemory};
 pub use ranges::RangeMap;
 pub use read::{ReadAt, ReadExt, Window, at_most, partition_point, read_pieces, utf16};
 pub use registers::{Register, Registers};

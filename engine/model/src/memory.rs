@@ -8,6 +8,9 @@ pub trait Memory: ReadAt {
     fn next_readable(&self, address: u64) -> Option<u64>;
 }
 
+/// A machine's RAM, by physical address.
+pub trait PhysicalMemory: Memory {}
+
 /// One address space over another: the lower shows only through the holes of the upper.
 pub struct Layers {
     pub upper: Rc<dyn Memory>,

@@ -1,6 +1,6 @@
 use std::rc::Rc;
 
-use crate::{Arch, Events, Handles, Memory, MemoryMap, Modules, Process, System, Threads};
+use crate::{Arch, Events, Handles, Memory, MemoryMap, Modules, PhysicalMemory, Process, System, Threads};
 
 /// The one answer for a command that the target cannot serve.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -61,4 +61,5 @@ services! {
     events: Events, "an exception record";
     memory_map: MemoryMap, "memory region information";
     handles: Handles, "handle information";
+    physical_memory: PhysicalMemory, "physical memory";
 }

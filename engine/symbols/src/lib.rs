@@ -7,6 +7,7 @@ mod alias_order;
 mod breakpad;
 mod exports;
 mod pdb;
+pub mod source;
 mod undecorate;
 
 use std::{collections::BTreeMap, rc::Rc};
@@ -14,11 +15,12 @@ use std::{collections::BTreeMap, rc::Rc};
 pub use breakpad::Breakpad;
 pub use exports::Exports;
 pub use pdb::{Pdb, PdbError};
+use source::Sources;
 
 /// Line numbers that tell a debugger how to step, and are no place in the source.
 const MARKER_LINES: [u32; 2] = [0xfe_efee, 0xf0_0f00];
 
-pub trait Symbols {
+pub trait Symbols: Sources {
     fn detail(&self) -> Detail;
 
     /// The function that holds `rva`, or else the nearest symbol below it.

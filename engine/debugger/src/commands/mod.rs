@@ -1,27 +1,25 @@
-//! The commands. Each is a row of [`COMMANDS`], whose parser turns its arguments into something to run.
+//! The commands. Each is a row of the table, whose parser turns its arguments into something to run.
 
-mod analyze;
-mod code;
-mod context;
-mod evaluate;
-mod frames;
+pub mod breakpoints;
+pub mod code;
+mod crash;
+mod execution;
+mod expressions;
 mod help;
 mod memory;
-mod module_list;
-mod process;
 mod registers;
-mod reload;
+mod scripts;
+mod session;
+pub mod source;
 mod stack;
-mod symbol_path;
-mod symbol_report;
-mod system;
+mod symbols;
 mod table;
+mod target;
 mod threads;
-mod window;
 
-pub use help::reference_page;
-pub use system::banner;
-pub use table::{COMMANDS, Command, Effect, Group};
+pub use help::reference::reference_page;
+pub use table::{Command, Effect, GROUPS, Group, commands};
+pub use target::system::banner;
 
 use crate::{
     Action, LineKind, Outcome, Session,
@@ -31,7 +29,7 @@ use crate::{
 };
 
 /// A parsed command. It can run many times, as for `~*k`.
-type Run = Box<dyn Fn(&mut Session, &mut Output) -> Result>;
+pub type Run = Box<dyn Fn(&mut Session, &mut Output) -> Result>;
 
 fn run(command: impl Fn(&mut Session, &mut Output) -> Result + 'static) -> Result<Run> {
     Ok(Box::new(command))
@@ -73,7 +71,7 @@ pub fn run_line(session: &mut Session, line: &str, out: &mut Output) -> Outcome 
     Outcome::Done
 }
 
-fn run_chain(session: &mut Session, args: &mut Args, out: &mut Output) -> Result {
+pub fn run_chain(session: &mut Session, args: &mut Args, out: &mut Output) -> Result {
     let mut has_retried = false;
     loop {
         while args.eat(";") {}
@@ -104,10 +102,9 @@ fn unknown(args: &mut Args, out: &mut Output) -> Error {
 
 impl Command {
     /// The command at the cursor, and which of its names was used. The longest name wins.
-    fn take(args: &mut Args) -> Option<(&'static Command, &'static str)> {
+    pub(crate) fn take(args: &mut Args) -> Option<(&'static Command, &'static str)> {
         let rest = args.skip_space().rest();
-        let named =
-            COMMANDS.iter().flat_map(|command| command.names.iter().map(move |&name| (command, name)));
+        let named = commands().flat_map(|command| command.names.iter().map(move |&name| (command, name)));
         let fits = |&(command, name): &(&Command, &str)| {
             let Some((start, after)) = rest.split_at_checked(name.len()) else { return false };
             let is_in_a_word = name.ends_with(char::is_alphabetic) && after.starts_with(char::is_alphabetic);
@@ -120,7 +117,7 @@ impl Command {
         named.filter(fits).max_by_key(rank).inspect(|(_, name)| args.advance(name.len()))
     }
 
-    fn parse(&'static self, name: &'static str, args: &mut Args) -> Result<Run> {
+    pub(crate) fn parse(&'static self, name: &'static str, args: &mut Args) -> Result<Run> {
         let command = (self.parser)(name, args)?;
         run(move |session, out| {
             self.needs.iter().try_for_each(|&service| session.target.require(service))?;

@@ -4,6 +4,7 @@ mod finder;
 mod images;
 mod location;
 mod module;
+mod source_lines;
 mod symbol_file;
 
 use std::{

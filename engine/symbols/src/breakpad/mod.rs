@@ -5,6 +5,7 @@ mod body;
 mod frames;
 mod index;
 mod names;
+mod source;
 mod text;
 
 use std::{cell::RefCell, rc::Rc};

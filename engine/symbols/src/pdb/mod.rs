@@ -11,6 +11,7 @@ mod msf;
 mod msfz;
 mod queries;
 mod record;
+mod source;
 mod type_names;
 mod types;
 mod unit;

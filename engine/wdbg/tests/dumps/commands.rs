@@ -104,7 +104,7 @@ fn analysis_finds_the_crash_from_any_thread_and_leaves_the_user_there() {
 #[test]
 fn help_describes_every_command() {
     let overview = answer(".help");
-    for command in wdbg_debugger::COMMANDS {
+    for command in wdbg_debugger::commands() {
         assert_contains(&overview, command.help);
         assert_eq!(
             answer(&format!(".help {}", command.names[0])),

@@ -1,0 +1,10 @@
+//! Breakpoints and event filters.
+
+use super::table::Command;
+
+#[rustfmt::skip]
+pub static ROWS: &[Command] = &[
+];
+
+#[derive(Default)]
+pub struct SetUp {}

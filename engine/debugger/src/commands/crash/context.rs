@@ -1,0 +1,128 @@
+//! Exceptions and the contexts saved with them: `.ecxr`, `.cxr`, `.exr` and `.lastevent`.
+
+use wdbg_formats::windows::{read_context, read_exception_record};
+use wdbg_model::{Exception, ExceptionRecord, Registers, Window};
+
+use crate::{
+    Session,
+    args::Args,
+    commands::{Positions, Run, registers::values, run},
+    error::Result,
+    exception::{self, Access, IN_PAGE_ERROR, INVALID_HANDLE},
+    expression::Expression,
+    output::Output,
+};
+
+pub fn exception_context(_: &str, _: &mut Args) -> Result<Run> {
+    run(|session, out| {
+        let registers = session.exception()?.registers.ok_or("Minidump doesn't have an exception context")?;
+        enter(session, out, registers, true)
+    })
+}
+
+pub fn context_record(_: &str, args: &mut Args) -> Result<Run> {
+    let address = args.optional(Expression::parse)?;
+    run(move |session, out| {
+        let address = address.as_ref().map(|address| session.address(address)).transpose()?;
+        let Some(address) = address.filter(|&address| address != 0) else {
+            let old = std::mem::take(&mut session.scope);
+            session.scope.thread = old.thread;
+            return if old.context.is_some() || old.frame != 0 {
+                out.line("Resetting default scope")
+            } else {
+                Ok(())
+            };
+        };
+        let registers = read_context(session.arch(), &Window::new(session.memory()?, address, u64::MAX));
+        if registers.ip().is_none() {
+            let address = session.arch().format(address);
+            return Err(format!(
+                "Unable to read context: there is no CONTEXT with control registers at {address}"
+            )
+            .into());
+        }
+        enter(session, out, registers, false)
+    })
+}
+
+pub fn enter(session: &mut Session, out: &mut Output, registers: Registers, is_exception: bool) -> Result {
+    session.scope.set_context(registers.clone(), is_exception);
+    session.positions = Positions::default();
+    values::show(session, out, &registers, session.settings.register_mask)
+}
+
+pub fn exception_record(_: &str, args: &mut Args) -> Result<Run> {
+    let address = Expression::parse(args)?;
+    run(move |session, out| {
+        let (address, arch) = (session.address(&address)?, session.arch());
+        let record = if address == arch.truncate(u64::MAX) {
+            session.exception()?.record
+        } else {
+            read_exception_record(arch, &Window::new(session.memory()?, address, u64::MAX))
+                .ok_or_else(|| format!("Cannot read Exception record @ {}", arch.format_plain(address)))?
+        };
+        show_record(session, out, &record)
+    })
+}
+
+pub fn show_record(session: &Session, out: &mut Output, record: &ExceptionRecord) -> Result {
+    let digits = |value| session.arch().format_plain(value);
+    out.text("ExceptionAddress: ").link(digits(record.address), format_args!("u {:#x}", record.address));
+    let inline = session.modules.locate_inline(record.address);
+    if let Some(site) = inline.or_else(|| session.modules.locate(record.address).known()) {
+        out.text(format_args!(" ({}", site.name()));
+        if site.start != site.address {
+            out.text(format_args!("+0x{}", digits(site.address.wrapping_sub(site.start))));
+        }
+        out.text(")");
+    }
+    out.end()?;
+    out.text(format_args!("   ExceptionCode: {:08x}", record.code));
+    out.line(exception::windbg_name(record.code).map(|name| format!(" ({name})")).unwrap_or_default())?;
+    out.line(format_args!("  ExceptionFlags: {:08x}", record.flags))?;
+    out.line(format_args!("NumberParameters: {}", record.parameter_count))?;
+    for (index, &parameter) in record.parameters.iter().enumerate() {
+        out.line(format_args!("   Parameter[{index}]: {}", digits(parameter)))?;
+    }
+
+    if let Some((kind, address)) = exception::access(record) {
+        out.text(match kind {
+            Access::Read => "Attempt to read from address ",
+            Access::Write => "Attempt to write to address ",
+            Access::Execute => "Attempt to execute non-executable address ",
+        });
+        return out.link(digits(address), format_args!("db {address:#x}")).end();
+    }
+    if let Some((reason, name)) = exception::fail_fast(record) {
+        return out
+            .line(format_args!("Subcode: {reason:#x} {}", name.as_deref().unwrap_or("(unknown subcode)")));
+    }
+    match (record.code, &record.parameters[..]) {
+        (IN_PAGE_ERROR, &[_, address, status, ..]) => out.line(format_args!(
+            "Inpage operation failed at {}, due to I/O error {}",
+            digits(address),
+            digits(status)
+        )),
+        (INVALID_HANDLE, _) => {
+            out.line("Thread tried to close a handle that was invalid or illegal to close")
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn last_event(_: &str, _: &mut Args) -> Result<Run> {
+    run(|session, out| {
+        let (ids, event) = event_text(session, &session.exception()?);
+        out.line(format_args!("Last event: {ids}: {event}"))
+    })
+}
+
+/// The process and thread ids, and WinDbg's line for the exception.
+pub fn event_text(session: &Session, exception: &Exception) -> (String, String) {
+    let code = exception.record.code;
+    let name = exception::windbg_name(code).unwrap_or("Unknown exception");
+    (
+        format!("{:x}.{:x}", session.process_id().unwrap_or(0), exception.thread_id),
+        format!("{name} - code {code:08x} (first/second chance not available)"),
+    )
+}

@@ -1,0 +1,32 @@
+//! The exception, and what led to it.
+
+pub mod analyze;
+pub mod context;
+
+use wdbg_model::Service::*;
+
+use super::table::{Command, Effect::*, row};
+
+#[rustfmt::skip]
+pub static ROWS: &[Command] = &[
+    row(&["!analyze"], "!analyze [-v]",
+        "Says what happened and where; -v adds the registers, the exception record and the stack.",
+        "!analyze -v", analyze::parse)
+        .effects(&[RevealsMemory, RevealsPaths, LoadsSymbols]),
+    row(&[".ecxr", ".excr"], ".ecxr",
+        "Switches to the registers that were saved with the exception.",
+        ".ecxr", context::exception_context)
+        .needs(&[Events]).effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
+    row(&[".exr"], ".exr -1 | .exr Address",
+        "Shows the dump's exception record, or one in memory.",
+        ".exr -1", context::exception_record)
+        .effects(&[RevealsMemory, LoadsSymbols]),
+    row(&[".cxr"], ".cxr [Address]",
+        "Switches to a CONTEXT in memory, or back to the thread's own registers.",
+        ".cxr", context::context_record)
+        .effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
+    row(&[".lastevent"], ".lastevent",
+        "Names the exception that the dump was taken for.",
+        ".lastevent", context::last_event)
+        .needs(&[Events]),
+];

@@ -1,0 +1,17 @@
+//! Registers.
+
+pub mod values;
+
+use super::table::{Command, Effect::*, row};
+
+#[rustfmt::skip]
+pub static ROWS: &[Command] = &[
+    row(&["r", "rM"], "[~Thread] r[M Mask|F|X] [Register[:Type] [= Value], ...] | r.",
+        "Shows registers, or changes them for this session. r. shows those of the current instruction.",
+        "r @$ip, @$csp", values::parse)
+        .effects(&[ChangesState, RevealsMemory, LoadsSymbols]).letters_may_follow().takes_threads(),
+    row(&["rm"], "rm [Mask | ?]",
+        "Shows or sets which groups of registers r shows.",
+        "rm ?", values::mask)
+        .effects(&[ChangesState]),
+];

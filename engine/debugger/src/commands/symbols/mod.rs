@@ -1,0 +1,54 @@
+//! Modules and their symbols.
+
+pub mod module_list;
+pub mod path;
+pub mod reload;
+pub mod report;
+
+use wdbg_model::Service::*;
+
+use super::table::{Command, Effect::*, row};
+
+#[rustfmt::skip]
+pub static ROWS: &[Command] = &[
+    row(&["ln"], "ln Address",
+        "Names the symbols on either side of an address.",
+        "ln @$ip", super::code::unassemble::nearest)
+        .needs(&[Modules]).effects(&[RevealsPaths, LoadsSymbols]),
+    row(&["lm"], "lm[v][o][l][e][c][1m][sm][i|f|n|p][t] [a Address] [m Name | M Path]",
+        "Lists modules and their symbols; v adds versions and dates.",
+        "lmv m kernel*", module_list::parse)
+        .needs(&[Modules]).effects(&[RevealsPaths]).letters_may_follow(),
+    row(&[".sympath"], ".sympath[+] [Path]",
+        "Shows, sets or with + extends the symbol path.",
+        ".sympath+ symbols", path::search_path)
+        .effects(&[ChangesState, RevealsPaths]),
+    row(&[".symfix"], ".symfix[+] [Cache]",
+        "Sets the symbol path to Microsoft's server, or with + adds it.",
+        ".symfix+", path::fix)
+        .effects(&[ChangesState]),
+    row(&[".exepath"], ".exepath[+] [Path]",
+        "Shows, sets or with + extends the image path.",
+        ".exepath+ images", path::search_path)
+        .effects(&[ChangesState, RevealsPaths]),
+    row(&[".reload"], ".reload [/f] [/i] [/l] [/o] [/u] [/unl] [/v] [/w] [Module[=Base[,Size[,Timestamp]]]]",
+        "Seeks symbols afresh: /i takes another build's, /l only lists, /o replaces the cache's, /u unloads, /unl revives, /v traces.",
+        ".reload /f", reload::reload)
+        .needs(&[Modules]).effects(&[ChangesState, RevealsPaths, LoadsSymbols]),
+    row(&["ld"], "ld Module | ld /f File",
+        "Loads the symbols of the modules that match.",
+        "ld *", reload::load)
+        .needs(&[Modules]).effects(&[ChangesState, LoadsSymbols]),
+    row(&["!sym"], "!sym [noisy | quiet | report]",
+        "Traces each search for a file, or stops; report tells of all searches so far.",
+        "!sym noisy", report::sym)
+        .effects(&[ChangesState, RevealsPaths]),
+    row(&["!lmi"], "!lmi Module",
+        "Shows a module's identity, where its files were sought, and why any was refused.",
+        "!lmi @$ip", report::module_info)
+        .needs(&[Modules]).effects(&[RevealsPaths, LoadsSymbols]),
+    row(&["!chksym"], "!chksym Module [Pdb]",
+        "Tells whether the loaded PDB, or the one named, matches a module.",
+        "!chksym @$ip", report::check)
+        .needs(&[Modules]).effects(&[RevealsPaths, LoadsSymbols]),
+];

@@ -1,0 +1,1 @@
+//! Help while typing, from the command table: diagnostics, hover and completion.

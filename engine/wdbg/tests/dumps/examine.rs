@@ -1,0 +1,1 @@
+//! Listing symbols and modules.

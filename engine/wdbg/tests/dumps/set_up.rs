@@ -1,0 +1,1 @@
+//! Breakpoints, event filters and thread state.
