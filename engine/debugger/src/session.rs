@@ -28,6 +28,9 @@ pub struct Options {
     /// Each path is the environment's if it is empty.
     pub symbol_path: String,
     pub image_path: String,
+    pub source_path: String,
+    /// Where the editor has the user's own files.
+    pub workspace_folders: Vec<String>,
     pub symbols: wdbg_symstore::Settings,
     /// Whether output shows source lines, as after `.lines -e`.
     pub lines: bool,
@@ -77,6 +80,7 @@ pub enum Outcome {
 pub struct Settings {
     pub radix: u32,
     pub lines: bool,
+    pub links: bool,
     pub register_mask: u32,
     pub frame_count: usize,
 }
@@ -113,6 +117,7 @@ impl Session {
             _ => OpenFailure::Unreadable(error),
         })?;
         let mut target = wdbg_formats::open(cache.add(file), notices.clone())?;
+        let source = commands::source::SourceView::new(&options, &*host);
         let paths = [&*options.symbol_path, &options.image_path];
         let mut store = Store::new(host.clone(), cache, &notices, &options.path, paths, &options.symbols);
         store.set_aside = options.set_aside;
@@ -125,12 +130,13 @@ impl Session {
             settings: Settings {
                 radix: 16,
                 lines: options.lines,
+                links: true,
                 register_mask: wdbg_cpu::default_mask(target.arch),
                 frame_count: 0x100,
             },
             positions: Positions::default(),
             code_options: Default::default(),
-            source: Default::default(),
+            source,
             set_up: Default::default(),
             temporaries: Default::default(),
             edited_registers: HashMap::new(),

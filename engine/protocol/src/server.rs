@@ -57,7 +57,8 @@ impl Server {
 
     fn open(&mut self, params: OpenParams) -> Result<Opened, Failure> {
         let OpenParams { path, symbol_path, image_path, symbols, lines, restore, set_aside } = params;
-        let options = Options { path, symbol_path, image_path, symbols, lines, set_aside };
+        let options =
+            Options { path, symbol_path, image_path, symbols, lines, set_aside, ..Options::default() };
         let mut session = Session::open(self.client.clone(), options)
             .map_err(|failure| Failure { code: Failure::CANNOT_OPEN, message: failure.to_string() })?;
         if let Some(checkpoint) = &restore {

@@ -34,7 +34,8 @@ pub fn run(cli: Cli) -> Result<()> {
         image_path: cli.image_path.unwrap_or_default(),
         symbols: wdbg_symstore::Settings { offline: cli.offline, ..Default::default() },
         lines: cli.lines,
-        set_aside: Vec::new(),
+        source_path: cli.srcpath.unwrap_or_default(),
+        ..Options::default()
     };
     let session =
         Session::open(terminal.clone(), options).with_context(|| format!("cannot open {}", cli.dump))?;

@@ -8,3 +8,9 @@ pub static ROWS: &[Command] = &[
 
 #[derive(Default)]
 pub struct SourceView {}
+
+impl SourceView {
+    pub fn new(_: &crate::Options, _: &dyn crate::Frontend) -> Self {
+        SourceView {}
+    }
+}
