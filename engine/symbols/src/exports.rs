@@ -1,7 +1,9 @@
 use wdbg_formats::pe::Headers;
 use wdbg_model::{ReadAt, ReadExt};
 
-use crate::{Detail, Symbol, Symbols, alias_order, undecorate::undecorate};
+use crate::{
+    Detail, Entries, Entry, EntryKind, Filter, Part, Symbol, Symbols, alias_order, undecorate::undecorate,
+};
 
 /// An image's exports, which serve where there is no PDB.
 pub struct Exports {
@@ -47,5 +49,11 @@ impl Symbols for Exports {
 
     fn find(&self, name: &str) -> Vec<Symbol> {
         self.by_address.iter().filter(|symbol| symbol.name.eq_ignore_ascii_case(name)).cloned().collect()
+    }
+
+    fn list<'a>(&'a self, part: Part, filter: Filter<'a>) -> Entries<'a> {
+        let wanted =
+            self.by_address.iter().filter(move |it| part == Part::Publics && (filter.is_wanted)(&it.name));
+        Box::new(wanted.map(|symbol| Entry { symbol: symbol.clone(), kind: EntryKind::PublicCode }))
     }
 }

@@ -6,6 +6,7 @@
 mod alias_order;
 mod breakpad;
 mod exports;
+mod listing;
 mod pdb;
 pub mod source;
 mod undecorate;
@@ -14,6 +15,7 @@ use std::{collections::BTreeMap, rc::Rc};
 
 pub use breakpad::Breakpad;
 pub use exports::Exports;
+pub use listing::{Entries, Entry, EntryKind, Filter, Part, TypeId};
 pub use pdb::{Pdb, PdbError};
 use source::Sources;
 
@@ -37,6 +39,8 @@ pub trait Symbols: Sources {
 
     /// The symbols of this name, in any letter case.
     fn find(&self, name: &str) -> Vec<Symbol>;
+
+    fn list<'a>(&'a self, part: Part, filter: Filter<'a>) -> Entries<'a>;
 
     /// The line of the function at `rva` itself, not of anything inlined there.
     fn line_at(&self, _rva: u32) -> Option<SourceLine> {

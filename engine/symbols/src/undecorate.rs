@@ -20,7 +20,7 @@ pub fn undecorate(name: &str) -> String {
     [first].into_iter().chain(rest).collect()
 }
 
-fn is_string_literal(name: &str) -> bool {
+pub fn is_string_literal(name: &str) -> bool {
     name.starts_with("??_C@")
 }
 

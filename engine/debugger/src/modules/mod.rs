@@ -3,6 +3,7 @@
 mod finder;
 mod images;
 mod location;
+mod matching;
 mod module;
 mod source_lines;
 mod symbol_file;
@@ -14,6 +15,7 @@ use std::{
 };
 
 pub use location::Location;
+pub use matching::{Match, NamePattern};
 pub use module::LoadedModule;
 use wdbg_cpu::Program;
 use wdbg_formats::pe::Headers;

@@ -133,6 +133,10 @@ impl ByAddress {
         self.0.is_empty()
     }
 
+    pub fn all(&self) -> &[Entry] {
+        &self.0
+    }
+
     /// The entries that start at or before an address, nearest first.
     pub fn up_to(&self, rva: u32) -> impl Iterator<Item = Entry> {
         self.0[..self.count_up_to(rva)].iter().rev().copied()

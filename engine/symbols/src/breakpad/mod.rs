@@ -17,7 +17,9 @@ use self::{
     index::{ByNumber, Definition, Entry, Index, name_hash},
     text::{Fields, Lines},
 };
-use crate::{CallerRules, Detail, FrameLayout, Inline, SourceLine, Symbol, Symbols};
+use crate::{
+    CallerRules, Detail, Entries, EntryKind, Filter, FrameLayout, Inline, Part, SourceLine, Symbol, Symbols,
+};
 
 const MODULE_LINE_LIMIT: u64 = 1024;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -103,6 +105,18 @@ impl Symbols for Breakpad {
         let (functions, publics): (Vec<_>, _) =
             candidates.filter(|it| it.name.eq_ignore_ascii_case(name)).partition(|it| it.size.is_some());
         if functions.is_empty() { publics } else { functions }
+    }
+
+    fn list<'a>(&'a self, part: Part, filter: Filter<'a>) -> Entries<'a> {
+        let (table, kind) = match part {
+            Part::Functions => (&self.index.functions, EntryKind::Function(None)),
+            Part::Publics => (&self.index.publics, EntryKind::PublicCode),
+            Part::Variables | Part::Inlines => return Box::new(std::iter::empty()),
+        };
+        let symbols =
+            filter.until_cancelled(table.all().iter()).filter_map(|entry| self.symbol(entry.offset));
+        let wanted = symbols.filter(move |symbol| (filter.is_wanted)(&symbol.name));
+        Box::new(wanted.map(move |symbol| crate::Entry { symbol, kind: kind.clone() }))
     }
 
     fn line_at(&self, rva: u32) -> Option<SourceLine> {

@@ -85,6 +85,14 @@ impl Globals {
         self.bucket(&self.global_hash, name)
     }
 
+    pub fn all_globals(&self) -> impl Iterator<Item = Record> {
+        self.records_of(all_entries(&self.global_hash))
+    }
+
+    pub fn all_publics(&self) -> impl Iterator<Item = Named> {
+        self.records_of(all_entries(&self.public_hash)).filter_map(|record| public(&record))
+    }
+
     pub fn find_publics(&self, name: &str) -> Vec<Named> {
         let is_wanted = |public: &Named| undecorate(&public.name).eq_ignore_ascii_case(name);
         let spellings = [name.to_owned(), format!("_{name}")];
@@ -121,16 +129,23 @@ impl Globals {
     }
 
     fn bucket(&self, table: &Stream, name: &str) -> impl Iterator<Item = Record> + use<'_> {
-        let entries = bucket_entries(table, hash(name.as_bytes()) % BUCKETS).unwrap_or(table.part(0, 0));
+        self.records_of(bucket_entries(table, hash(name.as_bytes()) % BUCKETS).unwrap_or(table.part(0, 0)))
+    }
+
+    fn records_of(&self, entries: Stream) -> impl Iterator<Item = Record> + use<'_> {
         // Offsets are stored plus one.
         let offsets = (0..).map_while(move |index| entries.u32(8 * index)?.checked_sub(1));
         offsets.filter_map(|offset| Record::read(&self.records, offset.into()))
     }
 }
 
+fn all_entries(table: &Stream) -> Stream {
+    table.part(16, table.u32(8).map_or(0, u64::from))
+}
+
 /// A bitmap tells which buckets are in use, and only those have an offset.
 fn bucket_entries(table: &Stream, bucket: u32) -> Option<Stream> {
-    let entries = table.part(16, table.u32(8)?.into());
+    let entries = all_entries(table);
     let bitmap = table.bytes(16 + entries.size(), BITMAP_SIZE)?;
     let is_used = |bucket: &u32| bitmap[*bucket as usize / 8] >> (bucket % 8) & 1 == 1;
     let rank = Some(bucket).filter(is_used).map(|bucket| (0..bucket).filter(is_used).count() as u64)?;

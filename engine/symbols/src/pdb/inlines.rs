@@ -44,6 +44,10 @@ impl InlineSites {
         InlineSites(sites)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Site> {
+        self.0.iter()
+    }
+
     /// The sites at an address, outermost first, each with its row there.
     pub fn at(&self, linked: u32) -> Vec<(&Site, &Row)> {
         let mut chain: Vec<(&Site, &Row)> = Vec::new();

@@ -7,6 +7,7 @@ mod frames;
 mod globals;
 mod inlines;
 mod lines;
+mod listing;
 mod msf;
 mod msfz;
 mod queries;

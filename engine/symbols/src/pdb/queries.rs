@@ -14,7 +14,7 @@ use super::{
     unit::{Function, Unit},
 };
 use crate::{
-    Detail, FrameLayout, Inline, Parameter, Signature, SourceLine, Symbol, Symbols,
+    Detail, Entries, Filter, FrameLayout, Inline, Parameter, Part, Signature, SourceLine, Symbol, Symbols,
     undecorate::{literal_size, undecorate},
 };
 
@@ -110,6 +110,10 @@ impl Symbols for Pdb {
         self.globals.find_publics(name).into_iter().filter_map(|public| self.public_symbol(public)).collect()
     }
 
+    fn list<'a>(&'a self, part: Part, filter: Filter<'a>) -> Entries<'a> {
+        self.entries(part, filter)
+    }
+
     fn line_at(&self, rva: u32) -> Option<SourceLine> {
         let linked = self.addresses.to_linked(rva)?;
         let unit = self.unit_up_to(linked)?;
@@ -182,7 +186,7 @@ impl Pdb {
         self.function_up_to(linked).filter(|function| function.code.contains(&linked)).zip(Some(linked))
     }
 
-    fn function_symbol(&self, function: &Function) -> Option<Symbol> {
+    pub(super) fn function_symbol(&self, function: &Function) -> Option<Symbol> {
         let size = Some(function.size);
         Some(Symbol { name: function.name.clone(), start: self.addresses.to_image(function.entry)?, size })
     }
@@ -204,7 +208,7 @@ impl Pdb {
         self.symbol(Named { name: undecorate(&public.name), ..public })
     }
 
-    fn symbol(&self, Named { name, place }: Named) -> Option<Symbol> {
+    pub(super) fn symbol(&self, Named { name, place }: Named) -> Option<Symbol> {
         let start = self.addresses.to_image(self.addresses.linked(place.0, place.1)?)?;
         Some(Symbol { name: name.into(), start, size: None })
     }
