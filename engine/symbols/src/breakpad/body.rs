@@ -84,6 +84,17 @@ impl Body {
     }
 }
 
+/// Visits the code that a record gives a line to: its own, or that of the call that was inlined there.
+pub fn for_each_run(mut record: Fields, mut visit: impl FnMut(Position, Range<u32>)) {
+    if { record }.word() == b"INLINE" {
+        if let Some(Call { made_at, code, .. }) = Call::parse(record) {
+            code.into_iter().for_each(|run| visit(made_at, run));
+        }
+    } else if let Some(row) = Row::parse(&mut record) {
+        visit(row.position, row.code);
+    }
+}
+
 impl Row {
     fn parse(fields: &mut Fields) -> Option<Self> {
         let (code, line, file) = (code(fields)?, fields.decimal()?, fields.decimal()?);

@@ -51,8 +51,6 @@ impl Lines {
         let (code, table) =
             self.tables[..self.tables.partition_point(|(code, _)| code.start <= linked)].last()?;
         let wanted = code.contains(&linked).then(|| linked - code.start)?;
-        // A table has a block for each run of lines from one file.
-        let blocks = std::iter::successors(Some(12), |&at| Some(at + u64::from(table.u32(at + 8)?.max(12))));
         let last_in = |block: u64| {
             let entry = |index: u64| block + 12 + 8 * index;
             let count =
@@ -66,7 +64,35 @@ impl Lines {
             let (offset, line) = entries.take_while(|entry| entry.0 == wanted).last().unwrap_or(last);
             Some((Position { file: table.u32(block)?, line }, code.start.checked_add(offset)?))
         };
-        blocks.filter_map(last_in).max_by_key(|&(_, start)| start)
+        blocks(table).filter_map(last_in).max_by_key(|&(_, start)| start)
+    }
+
+    /// A file's lines, each with where a run of its code starts.
+    pub fn rows_of(&self, file: u32) -> impl Iterator<Item = (u32, u32)> {
+        self.tables.iter().flat_map(move |(code, table)| {
+            let own = blocks(table).filter(move |&block| table.u32(block) == Some(file));
+            let entries = own.flat_map(move |block| {
+                let count = table.u32(block + 4).min(table.u32(block + 8).map(|size| size / 8)).unwrap_or(0);
+                (0..u64::from(count)).map_while(move |index| table.u64(block + 12 + 8 * index))
+            });
+            entries
+                .filter_map(|entry| {
+                    Some(((entry >> 32) as u32 & 0xff_ffff, code.start.checked_add(entry as u32)?))
+                })
+                .filter(|(line, _)| !MARKER_LINES.contains(line))
+        })
+    }
+
+    /// The unit's files, as a [`Position`] has them.
+    pub fn files(&self) -> impl Iterator<Item = u32> {
+        let after = |&file: &u32| {
+            file.checked_add((6 + u32::from(self.files.u8(u64::from(file) + 4)?)).next_multiple_of(4))
+        };
+        std::iter::successors(Some(0), after).take_while(|&file| u64::from(file) < self.files.size())
+    }
+
+    pub fn has_inlinee_from(&self, file: u32) -> bool {
+        self.inlinees.values().any(|position| position.file == file)
     }
 
     pub fn inlinee(&self, id: u32) -> Option<Position> {
@@ -77,6 +103,11 @@ impl Lines {
     pub fn name_offset(&self, file: u32) -> Option<u32> {
         self.files.u32(file.into())
     }
+}
+
+/// A table has a block for each run of lines from one file.
+fn blocks(table: &Stream) -> impl Iterator<Item = u64> {
+    std::iter::successors(Some(12), |&at| Some(at + u64::from(table.u32(at + 8)?.max(12))))
 }
 
 fn code_of(table: &Stream, addresses: &Addresses) -> Option<Range<u32>> {

@@ -9,7 +9,7 @@ use super::{
     addresses::Addresses,
     container::{Container, Stream},
     dbi::UnitPlace,
-    inlines::InlineSites,
+    inlines::{InlineSites, Row},
     lines::Lines,
     record::{Header, Record},
 };
@@ -17,6 +17,8 @@ use crate::undecorate::undecorate;
 
 /// The stream starts with a signature.
 const FIRST_RECORD: u64 = 4;
+/// How far into a function to look for inlined lines, since its size may be false.
+const INLINE_SEARCH_LIMIT: usize = 1 << 20;
 
 pub struct Unit {
     symbols: Stream,
@@ -105,6 +107,21 @@ impl Unit {
             let runs: Vec<_> = own.iter().map(|it| it.code.clone()).collect();
             InlineSites::read(&self.records(function), &runs, self.lines(addresses))
         })
+    }
+
+    /// Where the runs of a line's code start in the calls that were inlined.
+    pub fn inlined_starts(&self, file: u32, line: u32, addresses: &Addresses) -> Vec<u32> {
+        if !self.lines(addresses).has_inlinee_from(file) {
+            return Vec::new();
+        }
+        let is_wanted = |row: &Row| row.position.is_some_and(|it| (it.file, it.line) == (file, line));
+        let starts = self.functions.iter().flat_map(|function| {
+            let sites = self.inline_sites(function, addresses);
+            let starts_here =
+                move |&at: &u32| sites.at(at).iter().any(|(_, row)| row.code.start == at && is_wanted(row));
+            function.code.clone().take(INLINE_SEARCH_LIMIT).filter(starts_here)
+        });
+        starts.collect()
     }
 }
 
