@@ -21,6 +21,7 @@ export const hostBundles: BuildOptions = {
     extension: "extension/src/main.ts",
     worker: "extension/src/engine/worker.ts",
     downloader: "extension/src/downloads/wasm.ts",
+    language: "extension/src/language/wasm.ts",
   },
   platform: "node",
   target: "node22",

@@ -1,7 +1,7 @@
 import type { Session } from "./engine/session";
 import type { Listener } from "./engine/transport";
 import type { FromWebview, SourceLink, Status, ToWebview, WindowSettings } from "./messages";
-import type { Line, Summary } from "./protocol";
+import type { CompleteParams, Line, Summary } from "./protocol";
 import { Scrollback } from "./scrollback";
 
 const OPENING = "Opening the dump…";
@@ -24,6 +24,7 @@ export class CommandWindow {
   private status: Status = { phase: "loading", message: OPENING };
   private readonly scrollback: Scrollback;
   private running?: AbortController;
+  private completing?: AbortController;
   private readonly awaitingShown: (() => void)[] = [];
 
   constructor(
@@ -60,6 +61,9 @@ export class CommandWindow {
       case "run":
         if (this.status.phase === "ready") void this.run([message.line]);
         break;
+      case "complete":
+        if (this.status.phase === "ready") void this.complete(message.asked);
+        break;
       case "cancel":
         this.running?.abort();
         break;
@@ -89,6 +93,7 @@ export class CommandWindow {
 
   private async run(lines: string[]): Promise<void> {
     if (!this.session) return;
+    this.completing?.abort();
     const { signal } = (this.running = new AbortController());
     this.setStatus({ phase: "busy", message: RUNNING });
     try {
@@ -99,6 +104,17 @@ export class CommandWindow {
         if (signal.aborted) break;
       }
       this.setStatus({ phase: "ready", prompt });
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  private async complete(asked: CompleteParams): Promise<void> {
+    this.completing?.abort();
+    const { signal } = (this.completing = new AbortController());
+    try {
+      const completions = await this.session?.complete(asked, this.listener, signal);
+      if (completions && !signal.aborted) this.tab.post({ type: "completions", asked, completions });
     } catch (error) {
       this.fail(error);
     }

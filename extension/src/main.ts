@@ -2,6 +2,7 @@ import * as vscode from "vscode";
 import { clearCredential, setCredential } from "./credentials";
 import { Downloads } from "./downloads/downloads";
 import { DumpEditorProvider, VIEW_TYPE } from "./editor";
+import { registerScriptLanguage } from "./language/providers";
 import { authentication } from "./settings";
 
 export function activate({ extensionUri, secrets, subscriptions }: vscode.ExtensionContext): void {
@@ -12,6 +13,7 @@ export function activate({ extensionUri, secrets, subscriptions }: vscode.Extens
     vscode.window.registerCustomEditorProvider(VIEW_TYPE, provider, {
       webviewOptions: { retainContextWhenHidden: true },
     }),
+    registerScriptLanguage(vscode.Uri.joinPath(dist, "language.cjs").fsPath),
     vscode.commands.registerCommand("windbg.openDump", openDump),
     vscode.commands.registerCommand("windbg.setSymbolServerCredential", () =>
       setCredential(secrets, downloads.tokenEndpoints(authentication())),

@@ -1,6 +1,6 @@
 /** What the extension host and the webview say to each other. */
 
-import type { Line, Link, Summary } from "./protocol";
+import type { CompleteParams, Completions, Line, Link, Summary } from "./protocol";
 
 export type SourceLink = Extract<Link, { kind: "source" }>;
 
@@ -21,6 +21,8 @@ export type ToWebview =
   | { type: "restore"; lines: readonly Line[] }
   /** A command from outside the page, to run like a link's. */
   | { type: "submit"; line: string }
+  /** The answer to a "complete", unless a later one or a command has overtaken it. */
+  | { type: "completions"; asked: CompleteParams; completions: Completions }
   | { type: "hint"; text: string }
   | { type: "clear" };
 
@@ -30,6 +32,7 @@ export type FromWebview =
   /** The answer to each "output", which paces the engine. */
   | { type: "shown" }
   | { type: "run"; line: string }
+  | { type: "complete"; asked: CompleteParams }
   | { type: "cancel" }
   | { type: "clear" }
   | { type: "openSource"; link: SourceLink };

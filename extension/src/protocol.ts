@@ -2,9 +2,9 @@
 
 export type JsonRpc = "2.0";
 
-export type Request = { jsonrpc: JsonRpc, id: number, } & ({ "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams });
+export type Request = { jsonrpc: JsonRpc, id: number, } & ({ "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams });
 
-export type Call = { "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams };
+export type Call = { "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams };
 
 export type OpenParams = { path: string, symbolPath: string, imagePath: string, symbols: SymbolSettings, 
 /**
@@ -59,12 +59,12 @@ export type Task = { "kind": "get", url: string, headers: Array<[string, string]
 
 export type Response = { jsonrpc: JsonRpc, id: number, } & ({ "result": Answer } | { "error": Failure });
 
-export type Answer = Opened | Executed;
+export type Answer = Opened | Executed | Completions;
 
 /**
  * The result of each method.
  */
-export type Results = { open: Opened, execute: Executed, };
+export type Results = { open: Opened, execute: Executed, complete: Completions, };
 
 export type Opened = { summary: Summary, state: State, };
 
@@ -124,3 +124,30 @@ export type LineKind = "text" | "echo" | "notice" | "error";
 export type Span = { text: string, link?: Link, };
 
 export type Link = { "kind": "command", command: string, } | { "kind": "source", path: string, line: number, };
+
+/**
+ * Neither downloads nor changes the session. Offsets, here and in the answer, count UTF-16 code units.
+ */
+export type CompleteParams = { line: string, cursor: number, };
+
+export type Completions = { 
+/**
+ * What an item replaces. It ends at the cursor.
+ */
+range: { start: number, end: number, }, items: Array<Completion>, 
+/**
+ * Whether more would fit than are listed.
+ */
+isPartial: boolean, };
+
+export type Completion = { text: string, kind: CompletionKind, detail: string, };
+
+export type CompletionKind = "command" | "switch" | "module" | "symbol" | "register" | "alias";
+
+export type Hover = { range: { start: number, end: number, }, 
+/**
+ * Made of the table's words only.
+ */
+markdown: string, };
+
+export type Diagnostic = { range: { start: number, end: number, }, message: string, };

@@ -1,5 +1,7 @@
 //! What a session asks of the console or editor around it.
 
+use std::io;
+
 use serde::Serialize;
 use ts_rs::TS;
 use wdbg_symstore::Fetcher;
@@ -11,6 +13,10 @@ pub trait Frontend: Fetcher {
     fn show(&self, line: Line);
 
     fn act(&self, action: Action);
+
+    /// Opens a file that the user has named for writing, emptying it unless `appends`. Refuses the open dump, by
+    /// any name, and whatever is not a regular file. The writer has no buffer.
+    fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]

@@ -5,6 +5,7 @@
 
 mod messages;
 mod server;
+pub mod typing;
 
 pub use messages::*;
 pub use server::{Server, Transport};

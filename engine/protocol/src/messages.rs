@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
-pub use wdbg_debugger::{Action, Checkpoint, ExceptionSummary, Line, LineKind, Link, Span, Summary};
+pub use wdbg_debugger::{
+    Action, Checkpoint, ExceptionSummary, Line, LineKind, Link, Span, Summary,
+    language::{Completion, CompletionKind, Completions, Diagnostic, Hover},
+};
 pub use wdbg_symstore::{Settings as SymbolSettings, download::Task};
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, TS)]
@@ -25,6 +28,7 @@ pub struct Request {
 pub enum Call {
     Open(Box<OpenParams>),
     Execute(ExecuteParams),
+    Complete(CompleteParams),
 }
 
 #[derive(Debug, Deserialize, TS)]
@@ -51,6 +55,13 @@ pub struct ExecuteParams {
     pub download: Option<bool>,
 }
 
+/// Neither downloads nor changes the session. Offsets, here and in the answer, count UTF-16 code units.
+#[derive(Debug, Deserialize, TS)]
+pub struct CompleteParams {
+    pub line: String,
+    pub cursor: usize,
+}
+
 #[derive(Debug, Serialize, TS)]
 pub struct Response {
     pub jsonrpc: JsonRpc,
@@ -71,6 +82,7 @@ pub enum Reply {
 pub enum Answer {
     Open(Box<Opened>),
     Execute(Executed),
+    Complete(Completions),
 }
 
 /// The result of each method.
@@ -78,6 +90,7 @@ pub enum Answer {
 pub struct Results {
     pub open: Opened,
     pub execute: Executed,
+    pub complete: Completions,
 }
 
 #[derive(Debug, Serialize, TS)]

@@ -4,23 +4,15 @@ use wdbg_debugger::{Frontend, Options, Outcome, Session};
 use wdbg_model::{Cancelled, Host, HostFile};
 use wdbg_symstore::{Batch, Fetched, Fetcher};
 
-use crate::messages::*;
+use crate::{messages::*, typing};
 
 /// Enough to make a message worth its cost, and few enough to keep the editor responsive.
 const LINES_PER_MESSAGE: usize = 512;
 
-/// The files of the engine's machine, and the way back to the editor.
-pub trait Transport {
-    fn open(&self, path: &str) -> io::Result<HostFile>;
-
-    fn list(&self, folder: &str) -> Vec<String>;
-
-    fn is_cancelled(&self) -> bool;
-
-    fn variable(&self, name: &str) -> Option<String>;
-
-    /// Has the downloader run a batch, and waits. Its progress does not pass through the engine.
-    fn fetch(&self, batch: Batch) -> Result<Vec<Fetched>, Cancelled>;
+/// The engine's machine, and the way back to the editor. A download's progress does not pass through the engine.
+pub trait Transport: Fetcher {
+    /// As [`Frontend::create`].
+    fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>>;
 
     fn notify(&self, notification: Notification);
 }
@@ -46,6 +38,7 @@ impl Server {
         let answer = match request.call {
             Call::Open(params) => self.open(*params).map(|opened| Answer::Open(Box::new(opened))),
             Call::Execute(params) => self.execute(params).map(Answer::Execute),
+            Call::Complete(params) => self.complete(params).map(Answer::Complete),
         };
         self.client.flush();
         Response {
@@ -71,7 +64,6 @@ impl Server {
     }
 
     fn execute(&mut self, ExecuteParams { line, download }: ExecuteParams) -> Result<Executed, Failure> {
-        let nothing_open = || Failure { code: Failure::NOTHING_OPEN, message: "Open a dump first.".into() };
         let session = self.session.as_mut().ok_or_else(nothing_open)?;
         self.client.show(Line::new(
             LineKind::Echo,
@@ -85,6 +77,15 @@ impl Server {
         let cancelled = outcome == Outcome::Cancelled;
         Ok(Executed { state: state(session, self.stop), cancelled })
     }
+
+    fn complete(&mut self, CompleteParams { line, cursor }: CompleteParams) -> Result<Completions, Failure> {
+        let session = self.session.as_mut().ok_or_else(nothing_open)?;
+        Ok(typing::complete_with(&line, cursor, |line, cursor| session.complete(line, cursor)))
+    }
+}
+
+fn nothing_open() -> Failure {
+    Failure { code: Failure::NOTHING_OPEN, message: "Open a dump first.".into() }
 }
 
 fn state(session: &Session, stop: u32) -> State {
@@ -123,7 +124,8 @@ impl Host for Client {
     }
 
     fn progress(&self, message: &str) {
-        self.send(Event::Progress { message: message.to_owned() });
+        self.flush();
+        self.transport.progress(message);
     }
 }
 
@@ -144,5 +146,9 @@ impl Frontend for Client {
 
     fn act(&self, action: Action) {
         self.send(Event::Action(action));
+    }
+
+    fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>> {
+        self.transport.create(path, appends)
     }
 }

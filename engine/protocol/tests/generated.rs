@@ -42,6 +42,7 @@ fn typescript_types_are_current() {
         Failure
     );
     declare!(Notification, Action, Line, LineKind, Span, Link);
+    declare!(CompleteParams, Completions, Completion, CompletionKind, Hover, Diagnostic);
     check("extension/src/protocol.ts", &text);
 }
 

@@ -2,13 +2,14 @@
 
 use std::io;
 
+use serde_json::Value;
 use wasm_bindgen::prelude::*;
 use wdbg_model::{Cancelled, HostFile};
-use wdbg_protocol::{Notification, Server, Transport};
-use wdbg_symstore::{Batch, Fetched};
+use wdbg_protocol::{Event, JsonRpc, Notification, Server, Transport};
+use wdbg_symstore::{Batch, Fetched, Fetcher};
 
 use crate::{
-    files::{self, Files},
+    files::{self, Files, Handle, io_error},
     to_js,
 };
 
@@ -16,6 +17,15 @@ use crate::{
 extern "C" {
     #[wasm_bindgen(extends = Files)]
     pub type Host;
+
+    #[wasm_bindgen(method)]
+    fn resolve(this: &Host, path: &str) -> String;
+
+    #[wasm_bindgen(method, catch)]
+    fn create(this: &Host, path: &str, appends: bool) -> Result<u32, JsValue>;
+
+    #[wasm_bindgen(method, catch)]
+    fn append(this: &Host, handle: u32, bytes: &[u8]) -> Result<usize, JsValue>;
 
     #[wasm_bindgen(method)]
     fn variable(this: &Host, name: &str) -> Option<String>;
@@ -46,7 +56,7 @@ impl Engine {
     }
 }
 
-impl Transport for Host {
+impl wdbg_model::Host for Host {
     fn open(&self, path: &str) -> io::Result<HostFile> {
         files::open(self, path)
     }
@@ -63,12 +73,45 @@ impl Transport for Host {
         self.cancelled()
     }
 
+    fn progress(&self, message: &str) {
+        let event = Event::Progress { message: message.to_owned() };
+        Transport::notify(self, Notification { jsonrpc: JsonRpc::Version, event });
+    }
+}
+
+impl Fetcher for Host {
     fn fetch(&self, batch: Batch) -> Result<Vec<Fetched>, Cancelled> {
-        let results = Host::fetch(self, &serde_json::to_string(&batch).unwrap_throw()).ok_or(Cancelled)?;
+        let mut batch = serde_json::to_value(batch).unwrap_throw();
+        // The downloader serves every dump, so it cannot know what a relative path is relative to.
+        for job in batch["jobs"].as_array_mut().into_iter().flatten() {
+            let resolve = |path: &mut Value| *path = self.resolve(path.as_str().unwrap_throw()).into();
+            job.get_mut("caches").and_then(Value::as_array_mut).into_iter().flatten().for_each(resolve);
+            job.pointer_mut("/source/File").map(resolve);
+        }
+        let results = Host::fetch(self, &batch.to_string()).ok_or(Cancelled)?;
         Ok(serde_json::from_str(&results).unwrap_throw())
+    }
+}
+
+impl Transport for Host {
+    fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>> {
+        let number = Host::create(self, path, appends).map_err(io_error)?;
+        Ok(Box::new(Writer(Handle { files: Files::clone(self), number })))
     }
 
     fn notify(&self, notification: Notification) {
         Host::notify(self, to_js(&notification));
+    }
+}
+
+struct Writer(Handle);
+
+impl io::Write for Writer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.files.unchecked_ref::<Host>().append(self.0.number, bytes).map_err(io_error)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 mod downloader;
 mod engine;
 mod files;
+mod typing;
 
 use serde::Serialize;
 use wasm_bindgen::prelude::*;

@@ -6,6 +6,7 @@ use clap::Parser;
 /// several letters need only one dash.
 #[derive(Parser)]
 #[command(name = "wdbg", version, arg_required_else_help = true, args_override_self = true)]
+#[command(after_help = "`wdbg lsp` is a language server for script files, on standard input and output.")]
 pub struct Cli {
     /// The dump to open
     #[arg(short = 'z', value_name = "DUMP")]
@@ -37,7 +38,7 @@ pub struct Cli {
 
     /// Also write the output to a file
     #[arg(long = "logo", value_name = "FILE")]
-    pub log: Option<PathBuf>,
+    pub log: Option<String>,
 
     /// Make no network request
     #[arg(long)]

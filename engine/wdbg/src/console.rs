@@ -7,9 +7,9 @@ use std::{
     sync::atomic::Ordering,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rustyline::{DefaultEditor, error::ReadlineError};
-use wdbg_debugger::{Options, Outcome, Session};
+use wdbg_debugger::{Frontend, Options, Outcome, Session};
 
 use crate::{
     cli::Cli,
@@ -27,7 +27,7 @@ pub fn run(cli: Cli) -> Result<()> {
         anyhow::Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
     });
     let script = script.transpose()?.unwrap_or_default();
-    let terminal = Rc::new(Terminal::new());
+    let terminal = Rc::new(Terminal::new(&cli.dump));
     let options = Options {
         path: cli.dump.clone(),
         symbol_path: cli.symbol_path.unwrap_or_default(),
@@ -40,12 +40,7 @@ pub fn run(cli: Cli) -> Result<()> {
     let session =
         Session::open(terminal.clone(), options).with_context(|| format!("cannot open {}", cli.dump))?;
     if let Some(path) = &cli.log {
-        ensure!(
-            !same_file::is_same_file(path, &cli.dump).unwrap_or(false),
-            "the log would overwrite the dump"
-        );
-        terminal
-            .start_log(fs::File::create(path).with_context(|| format!("cannot write {}", path.display()))?);
+        terminal.start_log(terminal.create(path, false).with_context(|| format!("cannot write {path}"))?);
     }
     session.show_banner();
 

@@ -10,19 +10,31 @@ const LOCKED: i32 = 32;
 struct Reader(fs::File);
 
 pub fn open(path: &str) -> io::Result<HostFile> {
-    // Opening a pipe would wait for ever, so its kind is checked first.
-    let metadata = fs::metadata(path)?;
-    if metadata.is_dir() {
-        return Err(io::ErrorKind::IsADirectory.into());
-    }
-    if !metadata.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
+    let metadata = regular_file(path)?;
     match fs::File::open(path) {
         Err(error) if cfg!(windows) && error.raw_os_error() == Some(LOCKED) => {
             Err(io::ErrorKind::ResourceBusy.into())
         }
         file => Ok(HostFile { reader: Box::new(Reader(file?)), size: metadata.len() }),
+    }
+}
+
+pub fn create(path: &str, appends: bool, dump: &str) -> io::Result<fs::File> {
+    match regular_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        Ok(_) if same_file::is_same_file(path, dump).unwrap_or(false) => {
+            Err(io::Error::other("that would overwrite the dump"))
+        }
+        _ => fs::File::options().create(true).write(true).append(appends).truncate(!appends).open(path),
+    }
+}
+
+/// Opening a pipe would wait for ever, so a file's kind is checked first.
+fn regular_file(path: &str) -> io::Result<fs::Metadata> {
+    match fs::metadata(path)? {
+        metadata if metadata.is_file() => Ok(metadata),
+        metadata if metadata.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+        _ => Err(io::Error::other("it is not a regular file")),
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::{
     cell::{Cell, RefCell},
-    fs::File,
     io::{self, BufWriter, IsTerminal, Stdout, Write},
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -17,8 +16,9 @@ use crate::{downloads::Downloads, files};
 pub static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub struct Terminal {
+    dump: String,
     screen: RefCell<BufWriter<Stdout>>,
-    log: RefCell<Option<BufWriter<File>>>,
+    log: RefCell<Option<BufWriter<Box<dyn Write>>>>,
     /// The first write that failed. It stops the running command.
     failure: RefCell<Option<io::Error>>,
     is_interactive: bool,
@@ -27,8 +27,9 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn new() -> Self {
+    pub fn new(dump: &str) -> Self {
         Terminal {
+            dump: dump.to_owned(),
             screen: RefCell::new(BufWriter::new(io::stdout())),
             log: RefCell::default(),
             failure: RefCell::default(),
@@ -38,7 +39,7 @@ impl Terminal {
         }
     }
 
-    pub fn start_log(&self, file: File) {
+    pub fn start_log(&self, file: Box<dyn Write>) {
         self.log.replace(Some(BufWriter::new(file)));
     }
 
@@ -124,5 +125,9 @@ impl Frontend for Terminal {
             Action::Clear => self.decorate("\x1b[2J\x1b[H"),
             Action::Quit => self.print("quit:\n"),
         }
+    }
+
+    fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn Write>> {
+        Ok(Box::new(files::create(path, appends, &self.dump)?))
     }
 }

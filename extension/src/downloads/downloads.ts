@@ -1,4 +1,4 @@
-import { createRequire } from "node:module";
+import { loadAfresh } from "../wasmBundle";
 import { Driver } from "./driver";
 import type { Secrets } from "./tasks";
 
@@ -35,11 +35,7 @@ export class Downloads {
     return this.instantiate().tokenEndpoints(setting, process.env.WINDBG_VSCODE_SYMBOL_AUTHENTICATION);
   }
 
-  /** The bindings make their one instance as they load, so each load must miss the module cache. */
   private instantiate(): Wasm {
-    const load = createRequire(this.script);
-    const wasm = load(this.script) as Wasm;
-    Reflect.deleteProperty(load.cache, load.resolve(this.script));
-    return wasm;
+    return loadAfresh(this.script) as Wasm;
   }
 }

@@ -8,8 +8,7 @@ export const files: Files = {
     const stats = fs.fstatSync(handle);
     if (!stats.isFile()) {
       fs.closeSync(handle);
-      // The engine shows a code that it does not know as it is.
-      throw Object.assign(new Error(), { code: stats.isDirectory() ? "EISDIR" : "not a regular file" });
+      throw irregular(stats);
     }
     return { handle, size: stats.size };
   },
@@ -23,3 +22,27 @@ export const files: Files = {
     }
   },
 };
+
+/** Opens a file for writing, unless it is the dump under any name. */
+export function create(path: string, appends: boolean, dump: string): number {
+  const [existing, dumpStats] = [path, dump].map((it) =>
+    fs.statSync(it, { bigint: true, throwIfNoEntry: false }),
+  );
+  if (existing) {
+    // Opening a pipe would wait for a reader.
+    if (!existing.isFile()) throw irregular(existing);
+    if (existing.dev === dumpStats?.dev && existing.ino === dumpStats.ino) {
+      throw refusal("that would overwrite the dump");
+    }
+  }
+  return fs.openSync(path, appends ? "a" : "w");
+}
+
+function irregular(stats: fs.Stats | fs.BigIntStats): Error {
+  return refusal(stats.isDirectory() ? "EISDIR" : "not a regular file");
+}
+
+/** The engine shows a code that it does not know as it is. */
+function refusal(code: string): Error {
+  return Object.assign(new Error(), { code });
+}

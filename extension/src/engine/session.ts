@@ -2,6 +2,8 @@ import path from "node:path";
 import type {
   Call,
   Checkpoint,
+  CompleteParams,
+  Completions,
   Executed,
   ExecuteParams,
   Line,
@@ -46,10 +48,24 @@ export class Session {
       try {
         return await this.call({ method: "execute", params }, listener, signal);
       } catch (error) {
-        if (!(error instanceof EngineDied) || this.disposed) throw error;
-        await this.restart(error, listener);
-        const { state } = await this.load(listener);
+        const { state } = await this.recover(error, listener);
         return { state, cancelled: signal?.aborted ?? false };
+      }
+    });
+  }
+
+  /** Resolves to nothing if the engine died of it. This rejects only if the session cannot go on. */
+  complete(
+    params: CompleteParams,
+    listener: Listener,
+    signal?: AbortSignal,
+  ): Promise<Completions | undefined> {
+    return this.inTurn(async () => {
+      try {
+        return await this.call({ method: "complete", params }, listener, signal);
+      } catch (error) {
+        await this.recover(error, listener);
+        return undefined;
       }
     });
   }
@@ -82,6 +98,12 @@ export class Session {
     }
   }
 
+  private async recover(error: unknown, listener: Listener): Promise<Opened> {
+    if (!(error instanceof EngineDied) || this.disposed) throw error;
+    await this.restart(error, listener);
+    return this.load(listener);
+  }
+
   private async restart({ message, suspect }: EngineDied, listener: Listener): Promise<void> {
     this.transport = this.startEngine();
     const lines: Line[] = [
@@ -112,7 +134,7 @@ export class Session {
       signal?.addEventListener("abort", cancel);
       const response = await answer;
       if ("error" in response) throw new Error(response.error.message);
-      this.checkpoint = response.result.state.checkpoint;
+      if ("state" in response.result) this.checkpoint = response.result.state.checkpoint;
       return response.result as Results[C["method"]];
     } finally {
       signal?.removeEventListener("abort", cancel);

@@ -10,6 +10,12 @@ declare module "wdbg-wasm" {
   }
 
   export interface Host extends Files {
+    /** The absolute form of a path. The other methods take relative ones in the same way. */
+    resolve(path: string): string;
+    /** Opens a regular file other than the dump for writing, emptying it unless `appends`. */
+    create(path: string, appends: boolean): number;
+    /** Returns how many bytes it wrote. */
+    append(handle: number, bytes: Uint8Array): number;
     variable(name: string): string | undefined;
     cancelled(): boolean;
     notify(message: import("../protocol").Notification): void;
@@ -55,6 +61,11 @@ declare module "wdbg-wasm" {
     /** Forgets misses and credentials. */
     forget(): void;
   }
+
+  /** These three are for the text of a script, and count offsets in UTF-16 code units. */
+  export function diagnose(text: string): import("../protocol").Diagnostic[];
+  export function hover(text: string, cursor: number): import("../protocol").Hover | null;
+  export function complete(text: string, cursor: number): import("../protocol").Completions;
 
   /** The normalised endpoints whose personal access token is kept in secret storage. */
   export function tokenEndpoints(setting: string, variable?: string): string[];

@@ -1,21 +1,27 @@
 /** The worker thread: runs the engine, and does its I/O. A trap in the engine ends the thread. */
 
+import fs from "node:fs";
+import nodePath from "node:path";
 import { parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { Engine } from "wdbg-wasm";
 import type { Request } from "../protocol";
-import { files } from "./files";
+import { create, files } from "./files";
 import { type FromWorker, Signals, type WorkerData } from "./signals";
 
 const { shared, fetched } = workerData as WorkerData;
 const signals = new Signals(shared);
 const paths = new Map<number, string>();
-let dump: string | undefined;
+let dump = "";
 let reading: string | undefined;
 
 const engine = new Engine({
   ...files,
+  resolve,
+  list: (folder) => files.list(resolve(folder)),
+  create: (path, appends) => create(resolve(path), appends, dump),
+  append: (handle, bytes) => fs.writeSync(handle, bytes),
   open(path) {
-    const file = files.open(path);
+    const file = files.open(resolve(path));
     paths.set(file.handle, path);
     return file;
   },
@@ -45,6 +51,11 @@ parentPort?.on("message", (request: Request) => {
   reading = undefined;
   post(engine.handle(request));
 });
+
+/** The extension host's working directory means nothing to a user, so paths start from the dump's folder. */
+function resolve(path: string): string {
+  return nodePath.resolve(nodePath.dirname(dump), path);
+}
 
 function post(message: FromWorker): void {
   parentPort?.postMessage(message);

@@ -1,0 +1,95 @@
+/** Diagnostics, hover and completion for script files. The engine gives the answers, as it does in `wdbg lsp`. */
+
+import * as vscode from "vscode";
+import type { CompletionKind } from "../protocol";
+import { loadAfresh } from "../wasmBundle";
+
+type Wasm = typeof import("./wasm");
+
+const LANGUAGE = "windbg";
+const TRIGGERS = [".", "!", "@", "$", "/", "-"];
+const TYPING_PAUSE_MS = 250;
+
+const KINDS: Record<CompletionKind, vscode.CompletionItemKind> = {
+  command: vscode.CompletionItemKind.Function,
+  switch: vscode.CompletionItemKind.Property,
+  module: vscode.CompletionItemKind.Module,
+  symbol: vscode.CompletionItemKind.Field,
+  register: vscode.CompletionItemKind.Variable,
+  alias: vscode.CompletionItemKind.Constant,
+};
+
+/** `script` is the bundle of `wasm.ts`. */
+export function registerScriptLanguage(script: string): vscode.Disposable {
+  let wasm: Wasm | undefined;
+  const diagnostics = vscode.languages.createDiagnosticCollection(LANGUAGE);
+  const pauses = new Map<vscode.TextDocument, NodeJS.Timeout>();
+
+  function ask<T>(question: (wasm: Wasm) => T): T {
+    try {
+      return question((wasm ??= loadAfresh(script) as Wasm));
+    } catch (trap) {
+      wasm = undefined;
+      throw trap;
+    }
+  }
+
+  function check(document: vscode.TextDocument): void {
+    if (document.languageId !== LANGUAGE) return;
+    const found = ask((wasm) => wasm.diagnose(document.getText()));
+    diagnostics.set(
+      document.uri,
+      found.map(({ range, message }) =>
+        Object.assign(new vscode.Diagnostic(rangeIn(document, range), message), { source: "wdbg" }),
+      ),
+    );
+  }
+
+  vscode.workspace.textDocuments.forEach(check);
+  return vscode.Disposable.from(
+    diagnostics,
+    vscode.workspace.onDidOpenTextDocument(check),
+    vscode.workspace.onDidChangeTextDocument(({ document }) => {
+      if (document.languageId !== LANGUAGE) return;
+      clearTimeout(pauses.get(document));
+      pauses.set(document, setTimeout(check, TYPING_PAUSE_MS, document));
+    }),
+    // This also tells of a change of language.
+    vscode.workspace.onDidCloseTextDocument((document) => {
+      clearTimeout(pauses.get(document));
+      pauses.delete(document);
+      diagnostics.delete(document.uri);
+    }),
+    vscode.languages.registerHoverProvider(LANGUAGE, {
+      provideHover(document, position) {
+        const found = ask((wasm) => wasm.hover(document.getText(), document.offsetAt(position)));
+        return (
+          found && new vscode.Hover(new vscode.MarkdownString(found.markdown), rangeIn(document, found.range))
+        );
+      },
+    }),
+    vscode.languages.registerCompletionItemProvider(
+      LANGUAGE,
+      {
+        provideCompletionItems(document, position) {
+          const found = ask((wasm) => wasm.complete(document.getText(), document.offsetAt(position)));
+          const range = rangeIn(document, found.range);
+          const items = found.items.map(({ text, kind, detail }) => {
+            const item = new vscode.CompletionItem({ label: text, description: detail }, KINDS[kind]);
+            return Object.assign(item, { documentation: detail, range });
+          });
+          // What is offered depends on how the word begins, so the engine is asked at each key.
+          return new vscode.CompletionList(items, true);
+        },
+      },
+      ...TRIGGERS,
+    ),
+  );
+}
+
+function rangeIn(
+  document: vscode.TextDocument,
+  { start, end }: { start: number; end: number },
+): vscode.Range {
+  return new vscode.Range(document.positionAt(start), document.positionAt(end));
+}
