@@ -42,6 +42,19 @@ pub trait Handles {
     fn handles(&self) -> Box<dyn Iterator<Item = Handle> + '_>;
 }
 
+// No target offers the next four, so they have no methods: they are what commands name as missing.
+
+/// Running, stepping and stopping, and starting or ending processes.
+pub trait Execution {}
+
+/// Running backwards through a recording.
+pub trait TimeTravel {}
+
+/// A machine's I/O ports.
+pub trait Ports {}
+
+pub trait ModelSpecificRegisters {}
+
 #[derive(Clone, Debug, Default)]
 pub struct SystemInfo {
     /// Major, minor and build.

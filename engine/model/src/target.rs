@@ -1,10 +1,10 @@
 use std::rc::Rc;
 
-use crate::{Arch, Events, Handles, Memory, MemoryMap, Modules, PhysicalMemory, Process, System, Threads};
+use crate::{Arch, Memory, PhysicalMemory, services::*};
 
 /// The one answer for a command that the target cannot serve.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("This command needs {}, which this target does not have.", .0.description())]
+#[error("This command needs {}, which this target does not have.{}", .0.description(), .0.explanation())]
 pub struct MissingService(pub Service);
 
 macro_rules! services {
@@ -62,4 +62,22 @@ services! {
     memory_map: MemoryMap, "memory region information";
     handles: Handles, "handle information";
     physical_memory: PhysicalMemory, "physical memory";
+    execution: Execution, "a live process";
+    time_travel: TimeTravel, "a time-travel recording";
+    ports: Ports, "I/O ports";
+    model_specific_registers: ModelSpecificRegisters, "model-specific registers";
+}
+
+impl Service {
+    /// For the services that no dump has, whatever was put in it.
+    fn explanation(self) -> &'static str {
+        match self {
+            Service::Execution => " A dump is a snapshot of one moment, and cannot run.",
+            Service::TimeTravel => " A dump is a snapshot of one moment, and cannot run backwards.",
+            Service::Ports | Service::ModelSpecificRegisters => {
+                " They belong to a running machine's hardware, which no dump records."
+            }
+            _ => "",
+        }
+    }
 }

@@ -168,3 +168,63 @@ fn an_exception_on_an_unlisted_thread_is_still_shown() {
     assert_contains(&record, "Attempt to write to address 0000000000000045");
     assert_contains(&registers, "rax=000000000000aaaa");
 }
+
+fn three_idle_threads() -> Dump {
+    Dump::new(Cpu::X64).one_module().threads(&three_threads())
+}
+
+#[test]
+fn every_selector_finds_its_thread() {
+    let dump = three_idle_threads().exception(0x22, 0x40_0123, 0, &x64_context());
+    let commands =
+        ["~1s", "~.e ?@$tid", "~#e ?@$tid", "~0e ?@$tid", "~~[22]e ?@$tid", "~[3-2] E ?@$tid", "~e ?@$tid"];
+    let answers = dump.open().run(commands).answers;
+    let ids: Vec<_> = answers[1..].iter().map(|answer| &answer[answer.len() - 2..]).collect();
+    assert_eq!(ids, ["33", "22", "11", "22", "33", "33"]);
+}
+
+#[test]
+fn commands_run_for_each_thread_and_an_error_costs_one_thread() {
+    let commands = ["~*e r rsp; ? 6/(@$tid-33); r rsp", "r rsp"];
+    let [each, after] = three_idle_threads().open().run(commands).answers;
+    let starts: Vec<_> =
+        each.lines().map(|line| if line.starts_with("rsp") { &line[14..16] } else { &line[..4] }).collect();
+    assert_eq!(starts, ["11", "Eval", "11", "33", "Oper", "22", "Eval", "22"], "{each}");
+    assert_eq!(after, "rsp=0000000000110000");
+}
+
+#[test]
+fn freezing_and_suspending_are_counted() {
+    let commands = ["~*f; ~1f; ~*u; ~2n; ~2n; ~n; ~*m; ~", "~1u; ~2m; ~", "~1u"];
+    let transcript = three_idle_threads().open().run(commands);
+    let [held, released, too_often] = &transcript.answers;
+    assert_eq!(
+        held.lines().collect::<Vec<_>>(),
+        [
+            ".  0  Id: 1a0.11 Suspend: 0 Teb: 00000000`7f011000 Unfrozen",
+            "   1  Id: 1a0.33 Suspend: 0 Teb: 00000000`7f033000 Frozen  ",
+            "   2  Id: 1a0.22 Suspend: 1 Teb: 00000000`7f022000 Unfrozen",
+        ]
+    );
+    assert_eq!(released, THREE_THREADS);
+    assert_eq!(too_often, "Invalid thread 1 freeze count, ignoring");
+    transcript.assert_notice(&["dump cannot run", "freezing"]);
+}
+
+#[test]
+fn a_selector_that_fits_nothing_is_an_error() {
+    let commands = ["~3f", "~~[44]s", "~*s", "|1s", "|*s", "|~[1] k", "~1 lm", "~"];
+    let answers = three_idle_threads().open().run(commands).answers;
+    answers[..3].iter().for_each(|answer| assert_contains(answer, "^ Illegal thread error"));
+    answers[3..6].iter().for_each(|answer| assert_contains(answer, "^ Illegal process error"));
+    assert_eq!(answers[6], "          ^ Syntax error in '~1 lm'");
+    assert_eq!(answers[7], THREE_THREADS);
+}
+
+#[test]
+fn a_process_selector_precedes_any_command() {
+    let [value, switched, shown] = three_idle_threads().open().run(["|~[1a0] ~2r rsp", "|0s", "~s"]).answers;
+    assert_eq!(value, "rsp=0000000000220000");
+    assert_eq!(switched, shown);
+    assert_contains(&shown, "00000000`00001000");
+}
