@@ -1,4 +1,4 @@
-//! What is particular to a processor: register names, disassembly and unwinding.
+//! What is particular to a processor: register names, assembly, disassembly and unwinding.
 
 mod float;
 mod walk;
@@ -7,5 +7,6 @@ mod x86;
 pub use float::general as format_float;
 pub use walk::{Frame, Method, Program, Walk};
 pub use x86::{
-    Instruction, MaskGroup, NamedRegister, RegisterKind, default_mask, mask_groups, register_lines,
+    AssembleError, Instruction, MaskGroup, NamedRegister, RegisterKind, assemble, default_mask, mask_groups,
+    register_lines,
 };

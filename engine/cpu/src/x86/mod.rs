@@ -1,10 +1,12 @@
 //! x86 and x64.
 
+mod assembly;
 mod disassembly;
 mod register_display;
 mod register_names;
 pub mod unwind;
 
+pub use assembly::{AssembleError, assemble};
 pub use disassembly::Instruction;
 pub use register_display::{MaskGroup, default_mask, mask_groups, register_lines};
 pub use register_names::{NamedRegister, RegisterKind};

@@ -115,7 +115,7 @@ impl Instruction {
     }
 }
 
-fn register_name(register: Register) -> String {
+pub(super) fn register_name(register: Register) -> String {
     match register {
         _ if (Register::R8L..=Register::R15L).contains(&register) => lower_case(register).replace('l', "b"),
         _ => lower_case(register),
@@ -123,6 +123,6 @@ fn register_name(register: Register) -> String {
 }
 
 /// The name of one of the decoder's registers or mnemonics.
-fn lower_case(variant: impl std::fmt::Debug) -> String {
+pub(super) fn lower_case(variant: impl std::fmt::Debug) -> String {
     format!("{variant:?}").to_lowercase()
 }
