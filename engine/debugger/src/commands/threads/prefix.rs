@@ -20,10 +20,9 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     }
     let (row, name) = take_command(args)?;
     let command = row.parse(name, args)?;
-    let wants_selection = [super::ROWS, breakpoints::ROWS, execution::ROWS]
-        .iter()
-        .any(|rows| rows.as_ptr_range().contains(&std::ptr::from_ref(row)));
-    if !wants_selection {
+    // These act on threads rather than looking at one, so they get the selection itself.
+    let mut own_rows = [super::ROWS, breakpoints::ROWS, execution::ROWS].into_iter().flatten();
+    if !own_rows.any(|it| it.names == row.names) {
         return in_each_scope(matches!(selector, Selector::All) && name == "k", selector, command);
     }
     run(move |session, out| {
@@ -45,8 +44,7 @@ fn take_command(args: &mut Args) -> Result<(&'static Command, &'static str)> {
     if Command::take(&mut Args::new(args.rest())).is_some_and(|(row, _)| row.takes_threads) {
         return Command::take(args).ok_or(Error::SYNTAX);
     }
-    args.advance(first.len_utf8());
-    Err(Error::SYNTAX)
+    Err(execution::switches::unexpected(args))
 }
 
 fn in_each_scope(has_headings: bool, selector: Selector, command: Run) -> Result<Run> {
