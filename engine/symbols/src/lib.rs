@@ -42,6 +42,22 @@ pub trait Symbols: Sources {
 
     fn list<'a>(&'a self, part: Part, filter: Filter<'a>) -> Entries<'a>;
 
+    /// The variables, functions or exports that start at `rva`. A linker folds identical functions into one.
+    fn list_at(&self, rva: u32, is_cancelled: &dyn Fn() -> bool) -> Vec<Entry>;
+
+    fn type_name(&self, _id: TypeId) -> Option<String> {
+        None
+    }
+
+    fn type_size(&self, _id: TypeId) -> Option<u64> {
+        None
+    }
+
+    /// The names of the types that a function's type takes.
+    fn parameter_types(&self, _id: TypeId) -> Option<Vec<String>> {
+        None
+    }
+
     /// The line of the function at `rva` itself, not of anything inlined there.
     fn line_at(&self, _rva: u32) -> Option<SourceLine> {
         None

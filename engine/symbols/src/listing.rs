@@ -22,6 +22,8 @@ pub struct Filter<'a> {
     pub is_wanted: &'a dyn Fn(&str) -> bool,
     /// Ends the listing early, even while nothing is wanted.
     pub is_cancelled: &'a dyn Fn() -> bool,
+    /// Whether a PDB's publics keep the names that the linker knew them by.
+    pub is_decorated: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -48,6 +50,8 @@ impl Part {
 }
 
 impl<'a> Filter<'a> {
+    pub const ALL: Self = Filter { is_wanted: &|_| true, is_cancelled: &|| false, is_decorated: false };
+
     pub(crate) fn until_cancelled<I: Iterator>(self, items: I) -> impl Iterator<Item = I::Item> + use<'a, I> {
         items.take_while(move |_| !(self.is_cancelled)())
     }

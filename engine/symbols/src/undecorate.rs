@@ -10,8 +10,10 @@ pub fn undecorate(name: &str) -> String {
     }
     if name.starts_with('?') {
         let flags = DemangleFlags::NAME_ONLY | DemangleFlags::NO_CLASS_TYPE | DemangleFlags::NO_MS_KEYWORDS;
-        let demangled =
-            Some(name).filter(|name| name.len() <= MANGLED_LIMIT).and_then(|it| demangle(it, flags).ok());
+        // The demangler knows no thunks of virtual bases, but their names are read as a variable's are.
+        let as_variable = |name: &str| demangle(&format!("{}@@3HA", name.rsplit_once("@@$")?.0), flags).ok();
+        let short = Some(name).filter(|name| name.len() <= MANGLED_LIMIT);
+        let demangled = short.and_then(|it| demangle(it, flags).ok().or_else(|| as_variable(it)));
         return demangled.map_or_else(|| name.to_owned(), |it| it.replace("::`RTTI Type ", " `RTTI Type "));
     }
     let mut parts = name.strip_prefix(['_', '@', '\x7f']).unwrap_or(name).split('@');
@@ -53,6 +55,7 @@ mod tests {
             ("__imp__CreateThread@24", "_imp__CreateThread"),
             ("?total@Order@shop@@QEAAHHN@Z", "shop::Order::total"),
             ("??_C@_06CEHAOENB@reason@", "`string'"),
+            ("?close@Parcel@@$4PPPPPPPM@A@EAAXXZ", "Parcel::close"),
             ("?broken", "?broken"),
         ] {
             assert_eq!(super::undecorate(decorated), plain);

@@ -1,20 +1,23 @@
 //! Runs searches for modules' files, and tells the user what went wrong in them.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use wdbg_model::{Module, Notices, file_name};
 use wdbg_symstore::{Attempt, Mode, Outcome, Search, Store, Wanted};
 
+use super::options::{SymbolOptions, flag};
+
 pub struct Finder {
     pub store: RefCell<Store>,
     pub notices: Notices,
-    /// Whether to show every step, as after `!sym noisy`.
-    pub is_noisy: Cell<bool>,
+    pub options: SymbolOptions,
 }
 
 impl Finder {
     /// A search for each file that has a name to search for.
     pub fn find(&self, wanted: impl Iterator<Item = Option<Wanted>>, mode: Mode) -> Vec<Option<Search>> {
+        let mode =
+            Mode { accepts_mismatch: mode.accepts_mismatch || self.options.has(flag::LOAD_ANYTHING), ..mode };
         let wanted: Vec<_> = wanted.collect();
         let mut searches =
             self.store.borrow().find(wanted.iter().flatten().cloned().collect(), mode).into_iter();
@@ -29,7 +32,9 @@ impl Finder {
             |path: &String| searches.iter().filter_map(|it| it.found.as_ref()).any(|it| it.path == *path);
         for Attempt { place, outcome } in searches.iter().flat_map(|search| &search.attempts) {
             match outcome {
-                _ if self.is_noisy.get() => self.notices.trace(format!("SYMSRV:  {place} - {outcome}")),
+                _ if self.options.has(flag::DEBUG) => {
+                    self.notices.trace(format!("SYMSRV:  {place} - {outcome}"))
+                }
                 Outcome::Refused(reason) if !is_found && !is_taken(place) => self
                     .notices
                     .add(format!("{place} is not used for {}: {reason}.", file_name(&module.path))),

@@ -107,7 +107,9 @@ impl ModuleSet {
 
     /// The calls inlined at an address, innermost first.
     pub fn inlines(&self, address: u64) -> Vec<(Location, Inline)> {
-        let Some(module) = self.at(address) else { return Vec::new() };
+        let Some(module) = self.at(address).filter(|_| self.options().shows_inlines.get()) else {
+            return Vec::new();
+        };
         let inlines = self.query(address, |symbols, rva| Some(symbols.inlines_at(rva))).into_iter().flatten();
         inlines.map(|inline| (self.location(module, address, Some(inline.symbol.clone())), inline)).collect()
     }

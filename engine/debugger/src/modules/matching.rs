@@ -7,7 +7,7 @@ use std::{
 
 use wdbg_symbols::{Entry, EntryKind, Filter, Part};
 
-use super::{LoadedModule, ModuleSet};
+use super::{LoadedModule, ModuleSet, flag};
 use crate::{error::Result, wildcard::Pattern};
 
 pub struct Match<'a> {
@@ -17,30 +17,44 @@ pub struct Match<'a> {
 }
 
 impl Match<'_> {
+    /// `module!symbol`.
+    pub fn name(&self) -> String {
+        format!("{}!{}", self.module.name, self.entry.symbol.name)
+    }
+
     pub fn address(&self) -> u64 {
         self.module.address(self.entry.symbol.start)
     }
 }
 
-/// A wildcard pattern in which leading underscores stand for any number of them.
+/// A wildcard pattern in which leading underscores stand for any number of them, and `__` for `::`.
 pub struct NamePattern {
     pattern: Pattern,
-    /// In lower case. It rules out most names far sooner than the pattern can.
-    required_text: String,
+    /// The runs of plain text. They rule out most names far sooner than the pattern can.
+    pieces: Vec<String>,
+    /// The same in lower case.
+    folded_pieces: Vec<String>,
+    has_double_underscore: bool,
 }
 
 impl NamePattern {
     pub fn new(text: &str) -> Self {
         let bare = text.trim_start_matches('_');
         let pattern = Pattern::new(&if bare.len() < text.len() { format!("_#{bare}") } else { bare.into() });
-        let pieces =
-            bare.split(['*', '?']).filter(|_| bare.is_ascii() && !bare.contains(['[', '#', '+', '\\']));
-        let required_text = pieces.max_by_key(|piece| piece.len()).unwrap_or_default().to_ascii_lowercase();
-        NamePattern { pattern, required_text }
+        let is_simple = bare.is_ascii() && !bare.contains(['[', '#', '+', '\\']);
+        let pieces = Vec::from_iter(bare.split(['*', '?']).filter(|_| is_simple).map(str::to_owned));
+        let folded_pieces = pieces.iter().map(|piece| piece.to_ascii_lowercase()).collect();
+        NamePattern { pattern, pieces, folded_pieces, has_double_underscore: bare.contains("__") }
     }
 
-    fn matches(&self, name: &str) -> bool {
-        name.to_ascii_lowercase().contains(&self.required_text) && self.pattern.matches(name)
+    fn matches(&self, name: &str, ignores_case: bool) -> bool {
+        let holds = |name: &str, pieces: &[String]| pieces.iter().all(|piece| name.contains(piece));
+        let fits = |name: &str| {
+            holds(&name.to_ascii_lowercase(), &self.folded_pieces)
+                && (ignores_case || holds(name, &self.pieces))
+                && self.pattern.matches(name)
+        };
+        fits(name) || self.has_double_underscore && fits(&name.replace("::", "__"))
     }
 }
 
@@ -73,12 +87,20 @@ impl LoadedModule {
         pattern: &NamePattern,
         mut found: impl FnMut(Match<'a>) -> Result,
     ) -> Result {
-        let host = &self.shared.host;
-        let filter =
-            Filter { is_wanted: &|name| pattern.matches(name), is_cancelled: &|| host.is_cancelled() };
-        let entries = |part| self.symbols().into_iter().flat_map(move |it| it.symbols.list(part, filter));
+        let (host, options) = (&self.shared.host, &self.shared.images.finder.options);
+        let Some(file) = self.symbols() else { return Ok(host.check_cancelled()?) };
+        let filter = Filter {
+            is_wanted: &|name| pattern.matches(name, options.has(flag::CASE_INSENSITIVE)),
+            is_cancelled: &|| host.is_cancelled(),
+            is_decorated: !options.has(flag::UNDNAME),
+        };
+        let parts = Part::ALL.into_iter().filter(|part| match part {
+            Part::Variables | Part::Functions => !options.has(flag::PUBLICS_ONLY),
+            Part::Publics => !options.has(flag::NO_PUBLICS),
+            Part::Inlines => options.shows_inlines.get(),
+        });
         let mut described = HashSet::new();
-        for entry in Part::ALL.into_iter().flat_map(entries) {
+        for entry in parts.flat_map(|part| file.symbols.list(part, filter)) {
             match entry.kind {
                 EntryKind::Variable(_) | EntryKind::Function(_) => drop(described.insert(entry.symbol.start)),
                 EntryKind::PublicCode | EntryKind::PublicData if described.contains(&entry.symbol.start) => {
@@ -89,6 +111,14 @@ impl LoadedModule {
             found(Match { module: self, entry })?;
         }
         Ok(host.check_cancelled()?)
+    }
+
+    /// What starts exactly at an address.
+    pub fn matches_at(&self, address: u64) -> Result<Vec<Match<'_>>> {
+        let host = &self.shared.host;
+        let entries = self.symbols().map(|it| it.symbols.list_at(self.rva(address), &|| host.is_cancelled()));
+        host.check_cancelled()?;
+        Ok(entries.into_iter().flatten().map(|entry| Match { module: self, entry }).collect())
     }
 
     /// At most `limit` names that start with `prefix` in any letter case, sorted. Nothing is downloaded.
@@ -104,6 +134,7 @@ impl LoadedModule {
         let filter = Filter {
             is_wanted: &|name| name.get(..prefix.len()).is_some_and(|it| it.eq_ignore_ascii_case(prefix)),
             is_cancelled: &|| self.shared.host.is_cancelled(),
+            is_decorated: false,
         };
         let parts = [Part::Functions, Part::Variables, Part::Publics].into_iter();
         let mut entries = parts.filter_map(|part| Some(symbols?.list(part, filter))).flatten();

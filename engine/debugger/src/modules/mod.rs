@@ -5,11 +5,12 @@ mod images;
 mod location;
 mod matching;
 mod module;
+mod options;
 mod source_lines;
 mod symbol_file;
 
 use std::{
-    cell::{Cell, Ref, RefCell, RefMut},
+    cell::{Ref, RefCell, RefMut},
     collections::HashSet,
     rc::Rc,
 };
@@ -17,6 +18,7 @@ use std::{
 pub use location::Location;
 pub use matching::{Match, NamePattern};
 pub use module::LoadedModule;
+pub use options::{SymbolOptions, flag};
 use wdbg_cpu::Program;
 use wdbg_formats::pe::Headers;
 use wdbg_model::{Arch, Host, Layers, Memory, Module, Notices, RangeMap, ReadAt, Target, file_stem};
@@ -47,7 +49,8 @@ struct Shared {
 impl ModuleSet {
     /// Also puts the images under the target's memory.
     pub fn open(target: &mut Target, store: Store, host: Rc<dyn Host>, notices: Notices) -> Self {
-        let finder = Rc::new(Finder { store: RefCell::new(store), notices, is_noisy: Cell::new(false) });
+        let finder =
+            Rc::new(Finder { store: RefCell::new(store), notices, options: SymbolOptions::default() });
         let (modules, captured) =
             (target.modules().map(|it| it.loaded()).unwrap_or_default(), target.memory.take());
         ModuleSet::new(target, modules, captured, finder, host)
@@ -90,6 +93,10 @@ impl ModuleSet {
 
     pub fn finder(&self) -> &Finder {
         &self.shared.images.finder
+    }
+
+    pub fn options(&self) -> &SymbolOptions {
+        &self.finder().options
     }
 
     pub fn store(&self) -> Ref<'_, Store> {
@@ -135,7 +142,18 @@ impl ModuleSet {
 
     /// The addresses that `module`, `module!symbol` or `symbol` may mean. A bare symbol is sought in the
     /// module at `context`, then in the program, then in those whose symbols are already loaded.
+    /// `__` may stand for `::`, and the suffix that `ss` chose may be left off.
     pub fn resolve(&self, name: &str, context: Option<u64>) -> Vec<u64> {
+        let symbol = name.rsplit('!').next().unwrap_or(name).trim_start_matches('_');
+        let scoped = symbol
+            .contains("__")
+            .then(|| format!("{}{}", &name[..name.len() - symbol.len()], symbol.replace("__", "::")));
+        let suffixed = self.options().suffix.get().map(|suffix| format!("{name}{suffix}"));
+        let spellings = [name].into_iter().chain(scoped.as_deref()).chain(suffixed.as_deref());
+        spellings.map(|it| self.resolve_exactly(it, context)).find(|it| !it.is_empty()).unwrap_or_default()
+    }
+
+    fn resolve_exactly(&self, name: &str, context: Option<u64>) -> Vec<u64> {
         let symbol = match name.split_once('!') {
             Some(("", symbol)) => symbol,
             Some((module, symbol)) => {
@@ -148,8 +166,10 @@ impl ModuleSet {
         };
         let likely = context.and_then(|address| self.at(address)).into_iter().chain(self.program());
         let others = self.loaded.iter().filter(|module| module.state_if_sought().is_some());
+        let deferred = self.loaded.iter().filter(|_| !self.options().has(flag::NO_UNQUALIFIED_LOADS));
         likely
             .chain(others)
+            .chain(deferred.take_while(|_| !self.is_cancelled()))
             .map(|module| module.find(symbol))
             .find(|found| !found.is_empty())
             .unwrap_or_default()

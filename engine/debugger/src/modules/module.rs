@@ -9,7 +9,7 @@ use wdbg_symbols::Symbols;
 use wdbg_symstore::Mode;
 
 use super::{
-    Shared,
+    Shared, flag,
     images::ImageFile,
     symbol_file::{self, SymbolFile, SymbolState},
 };
@@ -125,7 +125,8 @@ impl LoadedModule {
     /// The distinct addresses of the symbols with this name.
     pub fn find(&self, name: &str) -> Vec<u64> {
         let mut found = self.symbols().map(|file| file.symbols.find(name)).unwrap_or_default();
-        if found.iter().any(|symbol| *symbol.name == *name) {
+        let ignores_case = self.shared.images.finder.options.has(flag::CASE_INSENSITIVE);
+        if !ignores_case || found.iter().any(|symbol| *symbol.name == *name) {
             found.retain(|symbol| *symbol.name == *name);
         }
         found.sort_by_key(|symbol| symbol.start);

@@ -119,6 +119,12 @@ impl Symbols for Breakpad {
         Box::new(wanted.map(move |symbol| crate::Entry { symbol, kind: kind.clone() }))
     }
 
+    fn list_at(&self, rva: u32, _: &dyn Fn() -> bool) -> Vec<crate::Entry> {
+        let here = self.index.functions.up_to(rva).take_while(|entry| entry.start == rva);
+        let symbols = here.filter_map(|entry| self.symbol(entry.offset));
+        symbols.map(|symbol| crate::Entry { symbol, kind: EntryKind::Function(None) }).collect()
+    }
+
     fn line_at(&self, rva: u32) -> Option<SourceLine> {
         self.source_line(self.body_at(rva)?.levels(rva).first()?)
     }

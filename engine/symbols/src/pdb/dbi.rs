@@ -1,6 +1,6 @@
 //! The DBI stream, which says where everything else is.
 
-use std::ops::Range;
+use std::{cell::OnceCell, collections::HashMap, ops::Range};
 
 use wdbg_model::{ReadExt, partition_point};
 
@@ -29,6 +29,8 @@ pub struct Dbi {
     contribution_size: u64,
     debug_streams: Stream,
     units: Vec<UnitPlace>,
+    /// In lower case.
+    units_by_name: OnceCell<HashMap<String, usize>>,
     /// As the list of source files has it.
     unit_count: Option<u16>,
 }
@@ -36,6 +38,7 @@ pub struct Dbi {
 /// Where one object file's records are.
 #[derive(Clone)]
 pub struct UnitPlace {
+    name: String,
     pub stream: u16,
     pub symbols_size: u64,
     pub lines: Range<u64>,
@@ -64,6 +67,7 @@ impl Dbi {
             contributions: contributions.part(4, u64::MAX),
             debug_streams,
             units: read_units(&modules),
+            units_by_name: OnceCell::new(),
             unit_count: sources.u16(0),
         })
     }
@@ -96,6 +100,11 @@ impl Dbi {
         self.units.get(usize::from(index))
     }
 
+    pub fn unit_named(&self, name: &str) -> Option<&UnitPlace> {
+        let by_name = || self.units.iter().map(|unit| unit.name.to_lowercase()).zip(0..).collect();
+        self.units.get(*self.units_by_name.get_or_init(by_name).get(&name.to_lowercase())?)
+    }
+
     /// The list holds paths, and nothing else says where an entry ends. A package manager that shortens one in
     /// place turns all later entries into nonsense.
     pub fn units_agree_with(&self, container: &Container) -> bool {
@@ -125,10 +134,11 @@ fn read_units(modules: &Stream) -> Vec<UnitPlace> {
         let (stream, symbols_size, old_lines_size, lines_size) =
             (rest.u16(34)?, size(36)?, size(40)?, size(44)?);
         // The names of the object file and of its library follow.
+        let name = rest.c_string(MODULE_HEADER_SIZE as u64).unwrap_or_default();
         let mut ends = rest.iter().enumerate().skip(MODULE_HEADER_SIZE).filter(|&(_, &byte)| byte == 0);
         rest = rest.get((ends.nth(1)?.0 + 1).next_multiple_of(4)..).unwrap_or_default();
         let lines = symbols_size + old_lines_size;
-        Some(UnitPlace { stream, symbols_size, lines: lines..lines + lines_size })
+        Some(UnitPlace { name, stream, symbols_size, lines: lines..lines + lines_size })
     };
     std::iter::from_fn(next).collect()
 }

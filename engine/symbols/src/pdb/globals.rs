@@ -85,8 +85,13 @@ impl Globals {
         self.bucket(&self.global_hash, name)
     }
 
-    pub fn all_globals(&self) -> impl Iterator<Item = Record> {
-        self.records_of(all_entries(&self.global_hash))
+    /// Each with its offset, by which [`Globals::record`] finds it again.
+    pub fn all_globals(&self) -> impl Iterator<Item = (u32, Record)> {
+        offsets(all_entries(&self.global_hash)).filter_map(|offset| Some((offset, self.record(offset)?)))
+    }
+
+    pub fn record(&self, offset: u32) -> Option<Record> {
+        Record::read(&self.records, offset.into())
     }
 
     pub fn all_publics(&self) -> impl Iterator<Item = Named> {
@@ -133,10 +138,13 @@ impl Globals {
     }
 
     fn records_of(&self, entries: Stream) -> impl Iterator<Item = Record> + use<'_> {
-        // Offsets are stored plus one.
-        let offsets = (0..).map_while(move |index| entries.u32(8 * index)?.checked_sub(1));
-        offsets.filter_map(|offset| Record::read(&self.records, offset.into()))
+        offsets(entries).filter_map(|offset| self.record(offset))
     }
+}
+
+/// They are stored plus one.
+fn offsets(entries: Stream) -> impl Iterator<Item = u32> {
+    (0..).map_while(move |index| entries.u32(8 * index)?.checked_sub(1))
 }
 
 fn all_entries(table: &Stream) -> Stream {
@@ -158,7 +166,7 @@ fn bucket_entries(table: &Stream, bucket: u32) -> Option<Stream> {
 }
 
 /// The PDB's name hash. It ignores the case of ASCII letters.
-fn hash(name: &[u8]) -> u32 {
+pub fn hash(name: &[u8]) -> u32 {
     let (words, rest) = name.as_chunks();
     let (halves, last) = rest.as_chunks();
     let words = words.iter().map(|&word| u32::from_le_bytes(word));

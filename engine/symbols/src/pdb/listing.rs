@@ -20,14 +20,31 @@ impl Pdb {
     pub(super) fn entries<'a>(&'a self, part: Part, filter: Filter<'a>) -> Entries<'a> {
         let globals = filter.until_cancelled(self.globals.all_globals());
         match part {
-            Part::Variables => Box::new(globals.filter_map(move |it| self.variable_entry(&it, filter))),
-            Part::Functions => Box::new(globals.filter_map(move |it| self.function_entry(&it, filter))),
+            Part::Variables => Box::new(globals.filter_map(move |(_, it)| self.variable_entry(&it, filter))),
+            Part::Functions => Box::new(globals.filter_map(move |(_, it)| self.function_entry(&it, filter))),
             Part::Publics => {
                 let publics = filter.until_cancelled(self.globals.all_publics());
                 Box::new(publics.filter_map(move |it| self.public_entry(it, filter)))
             }
             Part::Inlines => self.inline_entries(filter),
         }
+    }
+
+    pub(super) fn entries_at(&self, rva: u32, filter: Filter) -> Vec<Entry> {
+        let entry = |it: &Record| self.variable_entry(it, filter).or_else(|| self.function_entry(it, filter));
+        if self.private_order.get().is_none() {
+            let globals = filter.until_cancelled(self.globals.all_globals());
+            let mut order =
+                Vec::from_iter(globals.filter_map(|(offset, it)| Some((entry(&it)?.symbol.start, offset))));
+            if (filter.is_cancelled)() {
+                return Vec::new();
+            }
+            order.sort_by_key(|&(start, _)| start);
+            self.private_order.get_or_init(|| order);
+        }
+        let order = self.private_order.get().map_or(&[][..], Vec::as_slice);
+        let here = order[order.partition_point(|it| it.0 < rva)..].iter().take_while(|it| it.0 == rva);
+        here.filter_map(|&(_, offset)| entry(&self.globals.record(offset)?)).collect()
     }
 
     fn variable_entry(&self, record: &Record, filter: Filter) -> Option<Entry> {
@@ -53,11 +70,14 @@ impl Pdb {
     }
 
     fn public_entry(&self, public: globals::Named, filter: Filter) -> Option<Entry> {
-        let name = (!is_string_literal(&public.name)).then(|| undecorate(&public.name));
+        let name = match filter.is_decorated {
+            true => Some(public.name),
+            false => (!is_string_literal(&public.name)).then(|| undecorate(&public.name)),
+        };
         let name = name.filter(|name| (filter.is_wanted)(name))?;
         let is_code = self.addresses.is_code(self.addresses.linked(public.place.0, public.place.1)?);
         let kind = if is_code { EntryKind::PublicCode } else { EntryKind::PublicData };
-        Some(Entry { symbol: self.symbol(globals::Named { name, ..public })?, kind })
+        Some(Entry { symbol: self.symbol(globals::Named { name, place: public.place })?, kind })
     }
 
     fn inline_entries<'a>(&'a self, filter: Filter<'a>) -> Entries<'a> {
@@ -65,6 +85,7 @@ impl Pdb {
         let places = filter.until_cancelled((0..=u16::MAX).map_while(|index| self.dbi.unit(index)));
         Box::new(places.flat_map(move |place| {
             let mut wanted_name = |id| {
+                let id = self.global_id(place, id)?;
                 let name = || Some(function_by_id(&self.ids, &self.types, id)?.0);
                 let wanted = || name().filter(|name| (filter.is_wanted)(name)).map(Into::into);
                 wanted_names.entry(id).or_insert_with(wanted).clone()

@@ -5,6 +5,7 @@ mod container;
 mod dbi;
 mod frames;
 mod globals;
+mod imported_ids;
 mod inlines;
 mod lines;
 mod listing;
@@ -14,10 +15,15 @@ mod queries;
 mod record;
 mod source;
 mod type_names;
+mod type_sizes;
 mod types;
 mod unit;
 
-use std::{cell::RefCell, collections::HashMap, rc::Rc};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
+    rc::Rc,
+};
 
 use wdbg_formats::pe::Section;
 use wdbg_model::{File, PdbId, ReadExt};
@@ -65,6 +71,8 @@ pub struct Pdb {
     units: RefCell<HashMap<u16, Rc<Unit>>>,
     /// Inlined functions by id: the same few are met in every stack.
     inlinees: RefCell<HashMap<u32, Option<queries::Inlinee>>>,
+    /// The start of each variable and function, and its place among the globals. The file has no such map.
+    private_order: OnceCell<Vec<(u32, u32)>>,
 }
 
 impl Pdb {
@@ -93,6 +101,7 @@ impl Pdb {
             fpo: container.stream(dbi.debug_stream(DebugStream::Fpo)),
             units: RefCell::default(),
             inlinees: RefCell::default(),
+            private_order: OnceCell::new(),
             container,
             dbi,
         })

@@ -14,7 +14,8 @@ use super::{
     unit::{Function, Unit},
 };
 use crate::{
-    Detail, Entries, Filter, FrameLayout, Inline, Parameter, Part, Signature, SourceLine, Symbol, Symbols,
+    Detail, Entries, Entry, Filter, FrameLayout, Inline, Parameter, Part, Signature, SourceLine, Symbol,
+    Symbols, TypeId,
     undecorate::{literal_size, undecorate},
 };
 
@@ -114,6 +115,25 @@ impl Symbols for Pdb {
         self.entries(part, filter)
     }
 
+    fn list_at(&self, rva: u32, is_cancelled: &dyn Fn() -> bool) -> Vec<Entry> {
+        self.entries_at(rva, Filter { is_cancelled, ..Filter::ALL })
+    }
+
+    fn type_name(&self, id: TypeId) -> Option<String> {
+        type_name(&self.types, id.0)
+    }
+
+    fn type_size(&self, id: TypeId) -> Option<u64> {
+        self.types.size_of(id.0)
+    }
+
+    fn parameter_types(&self, id: TypeId) -> Option<Vec<String>> {
+        let declared = function_type(&self.types, id.0)?.parameters.into_iter();
+        // A type of zero marks variable arguments.
+        let name = |index| type_name(&self.types, index).unwrap_or_else(|| "<unknown type>".into());
+        Some(declared.filter(|&index| index != 0).map(name).collect())
+    }
+
     fn line_at(&self, rva: u32) -> Option<SourceLine> {
         let linked = self.addresses.to_linked(rva)?;
         let unit = self.unit_up_to(linked)?;
@@ -124,8 +144,9 @@ impl Symbols for Pdb {
     fn inlines_at(&self, rva: u32) -> Vec<Inline> {
         let Some((function, linked)) = self.function_at(rva) else { return Vec::new() };
         let sites = function.unit.inline_sites(&function, &self.addresses).at(linked);
+        let place = self.unit_index_up_to(linked).and_then(|index| self.dbi.unit(index));
         let inlines = sites.into_iter().rev().filter_map(|(site, row)| {
-            let Inlinee { name, convention } = self.inlinee(site.id)?;
+            let Inlinee { name, convention } = self.inlinee(self.global_id(place?, site.id)?)?;
             let row_start = rva.saturating_sub(linked - row.code.start);
             Some(Inline {
                 symbol: Symbol { name, start: self.addresses.to_image(site.start()?)?, size: None },
@@ -138,15 +159,12 @@ impl Symbols for Pdb {
 
     fn signature_at(&self, rva: u32) -> Option<Signature> {
         let (function, _) = self.function_at(rva)?;
-        let declared = function_type(&self.types, function.type_index?)?;
+        let convention = function_type(&self.types, function.type_index?)?.convention;
         let records = function.unit.records(&function);
         let mut names = variable_names(&records).filter(|name| name != "this");
-        // A type of zero marks variable arguments.
-        let parameters = declared.parameters.iter().filter(|&&index| index != 0).map(|&index| Parameter {
-            type_name: type_name(&self.types, index).unwrap_or_else(|| "<unknown type>".into()),
-            name: names.next(),
-        });
-        Some(Signature { convention: declared.convention, parameters: parameters.collect() })
+        let types = self.parameter_types(TypeId(function.type_index?))?.into_iter();
+        let parameters = types.map(|type_name| Parameter { type_name, name: names.next() }).collect();
+        Some(Signature { convention, parameters })
     }
 
     fn frame_layout(&self, rva: u32) -> Option<FrameLayout> {
@@ -172,8 +190,12 @@ impl Symbols for Pdb {
 impl Pdb {
     /// The unit of the last contribution that starts at or before an address.
     fn unit_up_to(&self, linked: u32) -> Option<Rc<Unit>> {
+        self.unit(self.unit_index_up_to(linked)?)
+    }
+
+    fn unit_index_up_to(&self, linked: u32) -> Option<u16> {
         let index = self.dbi.contributions_up_to(self.addresses.place(linked)?)?.checked_sub(1)?;
-        self.unit(self.dbi.contribution(index)?.unit)
+        Some(self.dbi.contribution(index)?.unit)
     }
 
     fn function_up_to(&self, linked: u32) -> Option<Found> {

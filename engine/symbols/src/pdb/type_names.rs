@@ -4,9 +4,9 @@ use ms_codeview::types::{Leaf, TypeData};
 
 use super::types::TypeStream;
 
-const FIRST_RECORD: u32 = 0x1000;
+pub const FIRST_RECORD: u32 = 0x1000;
 /// A damaged record may refer to itself.
-const DEPTH_LIMIT: usize = 32;
+pub const DEPTH_LIMIT: usize = 32;
 
 pub struct FunctionType {
     pub convention: Option<&'static str>,
@@ -55,6 +55,7 @@ fn string(ids: &TypeStream, id: u32) -> Option<String> {
 }
 
 pub fn type_name(types: &TypeStream, mut index: u32) -> Option<String> {
+    // As in C, such as the `*(*)[2]` of a pointer to an array of pointers.
     let mut suffix = String::new();
     for _ in 0..DEPTH_LIMIT {
         let name = if index < FIRST_RECORD {
@@ -64,21 +65,27 @@ pub fn type_name(types: &TypeStream, mut index: u32) -> Option<String> {
             primitive_name(index & 0xff)?.to_owned()
         } else {
             let record = types.get(index)?;
-            let mut wraps = |inner: u32, mark| {
-                suffix.insert_str(0, mark);
-                index = inner;
-            };
             match record.as_type()? {
                 TypeData::Modifier(modifier) => {
-                    wraps(modifier.underlying_type.get().0, "");
+                    index = modifier.underlying_type.get().0;
                     continue;
                 }
                 TypeData::Pointer(pointer) => {
-                    wraps(pointer.fixed.ty.get().0, "*");
+                    index = pointer.fixed.ty.get().0;
+                    suffix.insert(0, '*');
                     continue;
                 }
                 TypeData::Array(array) => {
-                    wraps(array.fixed.element_type.get().0, "[]");
+                    index = array.fixed.element_type.get().0;
+                    let size = u64::try_from(array.len).ok().filter(|&size| size != 0);
+                    let count = size.and_then(|size| size.checked_div(types.size_of(index)?));
+                    let count = count.map(|count| count.to_string()).unwrap_or_default();
+                    let is_pointed_to = suffix.starts_with('*');
+                    suffix = if is_pointed_to {
+                        format!("({suffix})[{count}]")
+                    } else {
+                        format!("{suffix}[{count}]")
+                    };
                     continue;
                 }
                 TypeData::Struct(it) if Leaf(record.kind) == Leaf::LF_CLASS => format!("class {}", it.name),

@@ -1,18 +1,28 @@
 //! The type and id streams. A record is found through the sparse index that the linker wrote.
 
+use std::cell::OnceCell;
+
 use ms_codeview::types::{Leaf, TypeData};
 use wdbg_model::{ReadExt, partition_point};
 
 use super::{
     container::{Container, Stream},
+    globals::hash,
     record::{Header, Record},
 };
+
+const LANDMARK_DISTANCE: u64 = 8 << 10;
 
 pub struct TypeStream {
     records: Stream,
     first_index: u32,
-    /// Pairs of an index and its record's offset, about one for each 8 KiB.
+    /// Pairs of an index and its record's offset.
     landmarks: Stream,
+    /// The bucket of each record, in order.
+    buckets: Stream,
+    bucket_count: u32,
+    /// Pairs of a bucket and an index, sorted.
+    by_bucket: OnceCell<Vec<(u32, u32)>>,
 }
 
 impl TypeStream {
@@ -24,6 +34,9 @@ impl TypeStream {
             records: stream.part(field(4).into(), field(16).into()),
             first_index: field(8),
             landmarks: hashes.part(field(40).into(), field(44).into()),
+            buckets: hashes.part(field(32).into(), field(36).into()),
+            bucket_count: field(28).max(1),
+            by_bucket: OnceCell::new(),
         }
     }
 
@@ -34,9 +47,24 @@ impl TypeStream {
             Some(i) => (landmarks.u32(8 * i)?, landmarks.u32(8 * i + 4)?),
             None => (self.first_index, 0),
         };
-        Header::all_from(&self.records, offset.into())
-            .nth(index.checked_sub(known)? as usize)?
-            .load(&self.records)
+        let skipped = index.checked_sub(known)? as usize;
+        // One read is far quicker than one for each record that is skipped.
+        let near = &self.records.bytes_up_to(offset.into(), LANDMARK_DISTANCE)[..];
+        let record = Header::all_from(&near, 0).nth(skipped).and_then(|header| header.load(&near));
+        record.or_else(|| Header::all_from(&self.records, offset.into()).nth(skipped)?.load(&self.records))
+    }
+
+    /// The records that may define a type of this name.
+    pub fn filed_under(&self, name: &[u8]) -> impl Iterator<Item = Record> + use<'_> {
+        let by_bucket = self.by_bucket.get_or_init(|| {
+            let buckets = (0..).map_while(|index| self.buckets.u32(4 * index));
+            let mut pairs = Vec::from_iter(buckets.zip(self.first_index..u32::MAX));
+            pairs.sort_unstable();
+            pairs
+        });
+        let bucket = hash(name) % self.bucket_count;
+        let from_bucket = &by_bucket[by_bucket.partition_point(|pair| pair.0 < bucket)..];
+        from_bucket.iter().take_while(move |pair| pair.0 == bucket).filter_map(|pair| self.get(pair.1))
     }
 }
 

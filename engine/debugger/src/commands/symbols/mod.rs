@@ -1,6 +1,10 @@
 //! Modules and their symbols.
 
+mod describe;
+mod examine;
 pub mod module_list;
+mod nearest;
+mod options;
 pub mod path;
 pub mod reload;
 pub mod report;
@@ -11,11 +15,15 @@ use super::table::{Command, Effect::*, row};
 
 #[rustfmt::skip]
 pub static ROWS: &[Command] = &[
-    row(&["ln"], "ln Address",
-        "Names the symbols on either side of an address.",
-        "ln @$ip", super::code::unassemble::nearest)
-        .needs(&[Modules]).effects(&[RevealsPaths, LoadsSymbols]),
-    row(&["lm"], "lm[v][o][l][e][c][1m][sm][i|f|n|p][t] [a Address] [m Name | M Path]",
+    row(&["x"], "x [/0|/1|/2] [/a|/A|/n|/N|/z|/Z] [/f|/d] [/s Size] [/v] [/t] [/q] [/p] [/D] Module!Pattern",
+        "Lists the symbols that fit a pattern: /0 addresses only, /1 names only, /2 both; sorted by /a address, /n name or /z size, a capital for the reverse; /f code, /d data, /s of one size; /v adds kinds and sizes, /t types; /q quotes names, /p closes up parameters, /D adds an index.",
+        "x /n *!*main*", examine::parse)
+        .needs(&[Modules]).effects(&[RevealsMemory, RevealsPaths, LoadsSymbols]).letters_may_follow(),
+    row(&["ln"], "ln [/D] [Address]",
+        "Names the symbols on either side of an address; /D adds links to its module and for a breakpoint.",
+        "ln @$ip", nearest::parse)
+        .needs(&[Modules]).effects(&[RevealsMemory, RevealsPaths, LoadsSymbols]),
+    row(&["lm"], "lm[D][v][o][l][e][c][1m][sm][i|f|n|p][t] [a Address] [m Name | M Path]",
         "Lists modules and their symbols; v adds versions and dates.",
         "lmv m kernel*", module_list::parse)
         .needs(&[Modules]).effects(&[RevealsPaths]).letters_may_follow(),
@@ -27,6 +35,14 @@ pub static ROWS: &[Command] = &[
         "Sets the symbol path to Microsoft's server, or with + adds it.",
         ".symfix+", path::fix)
         .effects(&[ChangesState]),
+    row(&[".symopt"], ".symopt[+|-] [Flags]",
+        "Shows the symbol options, or turns some on or off.",
+        ".symopt+ 0x40", options::flags)
+        .effects(&[ChangesState]),
+    row(&["ss"], "ss [a|w|n]",
+        "Shows or sets the suffix that a name may leave off: A, W or none.",
+        "ss w", options::suffix)
+        .effects(&[ChangesState]).letters_may_follow(),
     row(&[".exepath"], ".exepath[+] [Path]",
         "Shows, sets or with + extends the image path.",
         ".exepath+ images", path::search_path)

@@ -72,6 +72,16 @@ pub fn show_plain(session: &Session, out: &mut Output, indices: &[usize]) -> Res
         .try_for_each(|&it| Listing::default().show_loaded(session.arch(), out, &session.modules.loaded[it]))
 }
 
+pub fn show_with_heading(session: &Session, out: &mut Output, modules: &[&LoadedModule]) -> Result {
+    show_heading(session.arch(), out)?;
+    modules.iter().try_for_each(|module| Listing::default().show_loaded(session.arch(), out, module))
+}
+
+fn show_heading(arch: Arch, out: &mut Output) -> Result {
+    let width = arch.format(0).len();
+    out.line(format_args!("{:width$} {:width$}   module name", "start", "end"))
+}
+
 impl Listing {
     fn has(&self, letter: char) -> bool {
         self.options.contains(letter)
@@ -94,8 +104,10 @@ impl Listing {
         modules.sort_by_cached_key(|it| (self.by_name.then(|| it.name.to_lowercase()), it.info.base));
 
         if !self.names_only {
-            let width = arch.format(0).len();
-            out.line(format_args!("{:width$} {:width$}   module name", "start", "end"))?;
+            if self.has('D') && (address.is_some() || self.name.is_some() || self.path.is_some()) {
+                out.link("Browse full module list", "lmD").end()?;
+            }
+            show_heading(arch, out)?;
         }
         modules.iter().try_for_each(|module| self.show_loaded(arch, out, module))?;
 
@@ -117,7 +129,7 @@ impl Listing {
         if !self.names_only {
             out.text(bounds(arch, &module.info));
         }
-        out.link(&module.name, format_args!("lmv a {base:#x}"));
+        out.link(&module.name, format_args!("lm{}v a {base:#x}", if self.has('D') { "D" } else { "" }));
         if self.names_only {
             return out.end();
         }
@@ -150,7 +162,7 @@ impl Listing {
             out.text(format_args!(" {checksum:08X}"));
         }
         out.end()?;
-        if self.has('v') { show_details(out, module) } else { Ok(()) }
+        if self.has('v') { show_details(out, module, self.has('D')) } else { Ok(()) }
     }
 
     fn show_unloaded(&self, arch: Arch, out: &mut Output, module: &Module) -> Result {
@@ -183,8 +195,8 @@ fn flag(module: &LoadedModule) -> char {
     }
 }
 
-fn show_details(out: &mut Output, module: &LoadedModule) -> Result {
-    let Module { path, image, checksum, version, .. } = &module.info;
+fn show_details(out: &mut Output, module: &LoadedModule, browses: bool) -> Result {
+    let Module { base, path, image, checksum, version, .. } = &module.info;
     let resource = module.version_resource();
     if module.state_if_sought().is_some() {
         out.line(format_args!("    Loaded symbol image file: {}", module.file_name()))?;
@@ -194,6 +206,13 @@ fn show_details(out: &mut Output, module: &LoadedModule) -> Result {
     }
     out.line(format_args!("    Image path: {path}"))?;
     out.line(format_args!("    Image name: {}", module.file_name()))?;
+    if browses {
+        out.text("  ");
+        for (label, kind) in [("Browse all global symbols", ""), ("functions", " /f"), ("data", " /d")] {
+            out.text("  ").link(label, format_args!("x /D{kind} {base:#x}!A*"));
+        }
+        out.end()?;
+    }
 
     let mut fields = vec![
         ("Timestamp", time::link_time(image.timestamp)),

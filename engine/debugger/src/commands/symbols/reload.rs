@@ -10,7 +10,7 @@ use crate::{
     commands::{Run, run, symbols::module_list},
     error::{Error, Result},
     expression::Expression,
-    modules::LoadedModule,
+    modules::{LoadedModule, flag},
     output::Output,
     wildcard::Pattern,
 };
@@ -97,10 +97,10 @@ impl Reload {
             }
             Action::Load | Action::LoadUnloaded => {
                 let order = crash_first(session, &chosen)?;
-                let was_noisy = session.modules.finder().is_noisy.get();
-                session.modules.finder().is_noisy.set(was_noisy || self.is_verbose);
+                let was_noisy = session.modules.options().has(flag::DEBUG);
+                session.modules.options().set(flag::DEBUG, was_noisy || self.is_verbose);
                 load_afresh(session, &order, self.mode);
-                session.modules.finder().is_noisy.set(was_noisy);
+                session.modules.options().set(flag::DEBUG, was_noisy);
                 summarise(session, out, &chosen)
             }
         }

@@ -9,7 +9,7 @@ use crate::{
     commands::{Run, run},
     error::{Error, Result},
     expression::Expression,
-    modules::LoadedModule,
+    modules::{LoadedModule, flag},
     output::Output,
     time,
 };
@@ -25,9 +25,9 @@ pub fn sym(_: &str, args: &mut Args) -> Result<Run> {
         Some(_) => return Err(Error::SYNTAX),
     };
     run(move |session, out| {
-        let setting = &session.modules.finder().is_noisy;
-        setting.set(is_noisy.unwrap_or(setting.get()));
-        out.line(if setting.get() {
+        let options = session.modules.options();
+        options.set(flag::DEBUG, is_noisy.unwrap_or(options.has(flag::DEBUG)));
+        out.line(if options.has(flag::DEBUG) {
             "noisy mode - symbol prompts off"
         } else {
             "quiet mode - symbol prompts off"

@@ -1,0 +1,176 @@
+//! `x`.
+
+use std::{cmp::Ordering, rc::Rc};
+
+use nom::{bytes::complete::take_till, character::complete::anychar};
+
+use crate::{
+    Session,
+    args::Args,
+    commands::{Run, run, symbols::module_list},
+    error::{Error, Result},
+    expression::Expression,
+    modules::{LoadedModule, Match, NamePattern},
+    output::Output,
+};
+
+/// On every processor.
+const ADDRESS_COLUMN: usize = 18;
+
+#[derive(Default)]
+struct Examine {
+    hides_address: bool,
+    hides_name: bool,
+    hides_description: bool,
+    is_verbose: bool,
+    shows_type: bool,
+    is_quoted: bool,
+    is_compact: bool,
+    browses: bool,
+    /// Whether only code is wanted, or only data.
+    wants_code: Option<bool>,
+    size: Option<Expression>,
+    /// `a`, `n` or `z`, and a capital for the reverse.
+    order: Option<char>,
+}
+
+pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
+    let mut examine = Examine::default();
+    while args.eat("/") {
+        examine.take_option(args)?;
+    }
+    let pattern = args.skip_space().take(take_till(|c| c == ';')).unwrap_or_default().trim_end();
+    // What /q prints can be pasted back.
+    let pattern = pattern.strip_prefix("@!\"").and_then(|it| it.strip_suffix('"')).unwrap_or(pattern);
+    let Some((module, name)) = pattern.split_once('!') else { return run(|_, _| locals()) };
+    let (module, name) = (module.trim_end().to_owned(), name.trim_start().to_owned());
+    run(move |session, out| {
+        let modules = select_modules(session, &module)?;
+        if name.is_empty() && has_wildcards(&module) {
+            return module_list::show_with_heading(session, out, &modules);
+        }
+        let pattern = NamePattern::new(if name.is_empty() { "*" } else { &name });
+        examine.show(session, out, &modules, &pattern)
+    })
+}
+
+fn locals() -> Result {
+    Err("x without a module lists local variables, which cannot be shown yet. For globals, use x Module!Name."
+        .into())
+}
+
+fn has_wildcards(text: &str) -> bool {
+    text.contains(['*', '?', '[', '#', '+'])
+}
+
+/// Links name a module by its address, since they hold no text from the target.
+fn select_modules<'a>(session: &'a Session, pattern: &str) -> Result<Vec<&'a LoadedModule>> {
+    let mut modules = session.modules.with_names_like(pattern);
+    if modules.is_empty() && !has_wildcards(pattern) {
+        let address = pattern.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        let module = address.and_then(|address| session.modules.at(address));
+        modules.push(module.ok_or(Error::Caret("Couldn't resolve"))?);
+    }
+    Ok(modules)
+}
+
+impl Examine {
+    fn take_option(&mut self, args: &mut Args) -> Result {
+        match args.take(anychar).ok_or(Error::SYNTAX)? {
+            '0' => (self.hides_name, self.hides_description) = (true, true),
+            digit @ ('1' | '2') => {
+                self.hides_address = digit == '1';
+                (self.hides_name, self.hides_description, self.is_verbose) = (false, true, false);
+            }
+            'v' => self.is_verbose = true,
+            't' => self.shows_type = true,
+            'q' => self.is_quoted = true,
+            'p' => self.is_compact = true,
+            'D' => self.browses = true,
+            'f' => self.wants_code = Some(true),
+            'd' => self.wants_code = Some(false),
+            's' => self.size = Some(Expression::parse(args)?),
+            order @ ('a' | 'A' | 'n' | 'N' | 'z' | 'Z') if self.order.is_none() => self.order = Some(order),
+            _ => return Err(Error::SYNTAX),
+        }
+        Ok(())
+    }
+
+    fn show(
+        &self,
+        session: &Session,
+        out: &mut Output,
+        modules: &[&LoadedModule],
+        pattern: &NamePattern,
+    ) -> Result {
+        let size = self.size.as_ref().map(|it| session.evaluate(it)).transpose()?.filter(|&size| size != 0);
+        if let ([module], true) = (modules, self.browses) {
+            self.show_alphabet(out, module)?;
+        }
+        // WinDbg starts with the modules whose symbols it already has.
+        let mut modules = modules.to_vec();
+        modules.sort_by_key(|module| module.state_if_sought().is_none());
+        session.modules.load_symbols_at(modules.iter().map(|module| module.info.base));
+        let mut unsorted = Vec::new();
+        for module in modules {
+            module.for_each_match(pattern, |found| {
+                let is_wanted = self.wants_code.is_none_or(|it| it == found.entry.kind.is_code())
+                    && size.is_none_or(|size| size == found.size(session));
+                match self.order {
+                    Some(order) if is_wanted => unsorted.push((sort_key(session, order, &found), found)),
+                    None if is_wanted => self.show_match(session, out, &found)?,
+                    _ => {}
+                }
+                Ok(())
+            })?;
+        }
+        let direction = if self.order.is_some_and(char::is_uppercase) { Ordering::reverse } else { |it| it };
+        unsorted.sort_by(|(a, _), (b, _)| direction(a.cmp(b)));
+        unsorted.iter().try_for_each(|(_, found)| self.show_match(session, out, found))
+    }
+
+    fn show_alphabet(&self, out: &mut Output, module: &LoadedModule) -> Result {
+        let kind = self.wants_code.map_or("", |wants_code| if wants_code { " /f" } else { " /d" });
+        for letter in 'A'..='Z' {
+            out.text(" ").link(letter, format_args!("x /D{kind} {:#x}!{letter}*", module.info.base));
+        }
+        out.end()?;
+        out.end()
+    }
+
+    fn show_match(&self, session: &Session, out: &mut Output, found: &Match) -> Result {
+        let address = session.arch().format(found.address());
+        if self.is_verbose {
+            out.text(format_args!("{:<11}", found.category()));
+        }
+        if !self.hides_address {
+            out.link(&address, found.link()).text(" ".repeat(ADDRESS_COLUMN - address.len()));
+        }
+        if self.is_verbose {
+            out.text(format_args!("{:4x} ", found.size(session)));
+        }
+        if self.shows_type && !self.hides_description {
+            out.text(found.type_name()).text(" ");
+        }
+        if !self.hides_name {
+            out.text(if self.is_quoted { format!("@!\"{}\"", found.name()) } else { found.name() });
+        }
+        if self.hides_description {
+            return out.end();
+        }
+        let description = found.description(session);
+        out.line(match description.strip_prefix(" (").filter(|_| self.is_compact) {
+            Some(rest) if found.parameters().is_none() => rest.trim_end_matches(')'),
+            Some(_) => description.trim_start(),
+            None => &description,
+        })
+    }
+}
+
+fn sort_key(session: &Session, order: char, found: &Match) -> (u64, Option<[Rc<str>; 2]>) {
+    match order.to_ascii_lowercase() {
+        'a' => (found.address(), None),
+        'z' => (found.size(session), None),
+        _ => (0, Some([found.module.name.clone(), found.entry.symbol.name.clone()])),
+    }
+}
