@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use tempfile::TempDir;
 
-use crate::support::{Console, assert_contains, fixture, folder_with, wdbg};
+use crate::support::{Console, assert_contains, corpus, fixture, folder_with, wdbg};
 
 fn jukebox(cpu: &str) -> Console {
     let folder = fixture(&format!("{cpu}-crash"));
@@ -135,6 +135,18 @@ fn patterns_find_code_unless_told_to_take_data() {
     bp0 0x004040a4 ;
     bu1 @!"crash!jukebox::Mixer::setVolume(struct jukebox::Track *, int)" 0x2 "k";
     "#);
+}
+
+#[test]
+fn overloads_need_their_parameter_lists() {
+    let Some(folder) = corpus().map(|corpus| corpus.join("user/kdlib-x64-vframe")) else { return };
+    let console = wdbg(folder.join("targetapp_test_cv_allreg_amd64.dmp")).with("-y", &folder);
+    let commands = [r#"bm @!"targetapp!operator delete""#, "bl", r#"bm /( @!"targetapp!operator delete""#];
+    let [refusal, none, both] = console.run(commands).answers;
+    assert_eq!(refusal.matches("is overloaded. Use bm /(").count(), 2, "{refusal}");
+    assert!(!refusal.contains("No matching") && none.is_empty(), "{refusal}\n{none}");
+    assert_contains(&both, "operator delete(void *)");
+    assert_contains(&both, "operator delete(void *, unsigned");
 }
 
 #[test]

@@ -22,6 +22,9 @@ impl Matching {
         let (module, name) = pattern.split_once('!').unwrap_or((current, pattern));
         let mut matches = session.modules.matching(module, name)?;
         matches.retain(|found| self.takes_data || found.entry.kind.is_code());
+        if matches.is_empty() {
+            out.line("No matching code symbols found, no breakpoints set.")?;
+        }
         let full_name = |found: &Match| format!("{}!{}", found.module.name, found.entry.symbol.name);
         let is_function = |found: &Match| matches!(found.entry.kind, EntryKind::Function(_));
         let mut functions = HashMap::<_, BTreeSet<u64>>::new();

@@ -93,11 +93,7 @@ pub fn matching(_: &str, args: &mut Args) -> Result<Run> {
     options.parse_ending(args)?;
     run(move |session, out| {
         let template = options.evaluate(session)?;
-        let places = matching.places(session, out, &pattern)?;
-        if places.is_empty() {
-            return out.line("No matching code symbols found, no breakpoints set.");
-        }
-        for (address, name) in places {
+        for (address, name) in matching.places(session, out, &pattern)? {
             let name = format!("@!\"{name}\"");
             let reference = (!matching.keeps_addresses).then(|| name.clone());
             let id = define(
@@ -127,10 +123,10 @@ pub fn resolve_deferred(session: &mut Session) -> Result {
     Ok(())
 }
 
-/// `None` if a name in it is unknown, and so may yet be loaded.
+/// `None` if a name or source line in it is unknown, and so may yet be loaded.
 fn resolve(session: &Session, place: &Expression) -> Result<Option<u64>> {
     match session.address(place) {
-        Err(Error::At(what, _)) if what.starts_with("Couldn't resolve") => Ok(None),
+        Err(Error::At("Couldn't resolve error at" | "No information found error at", _)) => Ok(None),
         address => address.map(Some),
     }
 }
