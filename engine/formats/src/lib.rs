@@ -41,19 +41,30 @@ pub enum OpenError {
 struct Activator {
     signature: &'static [u8],
     open: fn(File, Notices) -> Result<Target, OpenError>,
+    describe: fn(File) -> Result<TextLines, OpenError>,
 }
 
-const ACTIVATORS: &[Activator] = &[Activator { signature: b"MDMP", open: minidump::open }];
+/// Made as they are asked for, since a list may have millions of entries.
+pub type TextLines = Box<dyn Iterator<Item = String>>;
+
+const ACTIVATORS: &[Activator] =
+    &[Activator { signature: b"MDMP", open: minidump::open, describe: minidump::describe }];
 
 /// Opens whatever `file` holds. Damage that spares part of it goes to `notices`, now or when it is met.
 pub fn open(file: File, notices: Notices) -> Result<Target, OpenError> {
+    (activator(&file)?.open)(file, notices)
+}
+
+/// How the file itself is laid out, for someone who doubts what its writer did.
+pub fn describe(file: File) -> Result<TextLines, OpenError> {
+    (activator(&file)?.describe)(file)
+}
+
+fn activator(file: &File) -> Result<&'static Activator, OpenError> {
     let start = file.bytes_up_to(0, 64);
     if start.is_empty() {
         return Err(OpenError::Empty);
     }
     let agrees = |activator: &&Activator| start.iter().zip(activator.signature).all(|(a, b)| a == b);
-    match ACTIVATORS.iter().find(agrees) {
-        Some(activator) => (activator.open)(file, notices),
-        None => Err(foreign::identify(&start)),
-    }
+    ACTIVATORS.iter().find(agrees).ok_or_else(|| foreign::identify(&start))
 }

@@ -95,6 +95,11 @@ impl ModuleSet {
         &self.shared.images.finder
     }
 
+    /// The target's memory without the image files under it.
+    pub fn captured(&self) -> Option<&dyn Memory> {
+        self.shared.captured.as_deref()
+    }
+
     pub fn options(&self) -> &SymbolOptions {
         &self.finder().options
     }

@@ -52,6 +52,7 @@ impl<T: for<'a> TryFromCtx<'a, Endian, Error = scroll::Error> + SizeWith<Endian>
 pub struct Directory {
     pub file: File,
     pub header: MINIDUMP_HEADER,
+    pub entries: Vec<MINIDUMP_DIRECTORY>,
     /// Whether the directory or a stream reaches past the end of the file.
     pub is_cut_off: bool,
     streams: HashMap<u32, Location>,
@@ -59,6 +60,7 @@ pub struct Directory {
 }
 
 /// The entries of a list stream that are really there.
+#[derive(Clone)]
 pub struct List {
     stream: Window<File>,
     first: u64,
@@ -77,7 +79,7 @@ impl Directory {
         let mut is_cut_off = (entries.len() as u64) < claimed;
         let mut streams = HashMap::new();
         let (mut lost, mut partial) = (Vec::new(), Vec::new());
-        for MINIDUMP_DIRECTORY { stream_type, location } in entries {
+        for MINIDUMP_DIRECTORY { stream_type, location } in entries.iter().cloned() {
             if stream_type == Stream::UnusedStream as u32 || location.data_size == 0 {
                 continue;
             }
@@ -106,7 +108,7 @@ impl Directory {
                 "The dump is cut off after {size} bytes.{lost}{partial} Copy it again if you can."
             ));
         }
-        Ok(Directory { file, header, is_cut_off, streams, notices })
+        Ok(Directory { file, header, entries, is_cut_off, streams, notices })
     }
 
     pub fn notice(&self, notice: String) {
@@ -115,6 +117,13 @@ impl Directory {
 
     pub fn has(&self, kind: Stream) -> bool {
         self.streams.contains_key(&(kind as u32))
+    }
+
+    /// Of several streams of one kind, only the first is read.
+    pub fn is_read_from(&self, kind: Stream, location: Location) -> bool {
+        self.streams
+            .get(&(kind as u32))
+            .is_some_and(|read| read.rva == location.rva && location.data_size != 0)
     }
 
     pub fn stream(&self, kind: Stream) -> Option<Window<File>> {
@@ -185,7 +194,16 @@ fn describe(kind: Stream) -> (&'static str, u64) {
 }
 
 impl List {
+    pub fn len(&self) -> u64 {
+        self.count
+    }
+
+    /// In its stream.
+    pub fn offset_of(&self, index: u64) -> u64 {
+        self.first + index * self.stride
+    }
+
     pub fn entries<T: Record>(self) -> impl Iterator<Item = T> {
-        (0..self.count).map_while(move |index| T::read(&self.stream, self.first + index * self.stride))
+        (0..self.count).map_while(move |index| T::read(&self.stream, self.offset_of(index)))
     }
 }

@@ -5,6 +5,7 @@ mod exception;
 mod handles;
 mod memory;
 mod modules;
+mod structure;
 mod system;
 mod threads;
 
@@ -14,6 +15,7 @@ use minidump_common::format::MINIDUMP_STREAM_TYPE as Stream;
 use wdbg_model::{Arch, File, Module, Notices, RangeMap, Target, Thread};
 
 use self::directory::Directory;
+pub use self::structure::describe;
 use crate::OpenError;
 
 struct Minidump {

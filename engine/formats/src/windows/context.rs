@@ -9,6 +9,7 @@ use wdbg_model::{
 const IS_X86: u32 = 0x1_0000;
 const IS_X64: u32 = 0x10_0000;
 const X64_FLAGS_OFFSET: u64 = 0x30;
+const X86_SIZE: u64 = 0x2cc;
 const X64_SIZE: u64 = 0x4d0;
 
 const CONTROL: u32 = 0x1;
@@ -24,6 +25,10 @@ pub fn context_arch(context: &impl ReadAt) -> Option<Arch> {
     [(X64_FLAGS_OFFSET, IS_X64, Arch::X64), (0, IS_X86, Arch::X86)]
         .into_iter()
         .find_map(|(offset, processor, arch)| names(offset, processor).then_some(arch))
+}
+
+pub fn context_size(arch: Arch) -> u64 {
+    if arch == Arch::X86 { X86_SIZE } else { X64_SIZE }
 }
 
 pub fn read_context(arch: Arch, context: &impl ReadAt) -> Registers {

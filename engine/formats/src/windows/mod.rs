@@ -4,11 +4,40 @@ mod context;
 
 use std::{ops::Range, time::Duration};
 
-pub use context::{context_arch, read_context};
+pub use context::{context_arch, context_size, read_context};
 use wdbg_model::{Arch, ExceptionRecord, ReadAt, ReadExt};
 
 const MAXIMUM_PARAMETERS: u32 = 15;
 const FROM_1601_TO_1970: Duration = Duration::from_secs(11_644_473_600);
+
+/// The `VER_SUITE_*` bits, lowest first.
+const SUITES: [&str; 16] = [
+    "SmallBusiness",
+    "Enterprise",
+    "BackOffice",
+    "CommunicationServer",
+    "TerminalServer",
+    "SmallBusinessRestricted",
+    "EmbeddedNT",
+    "DataCenter",
+    "SingleUserTS",
+    "Personal",
+    "Blade",
+    "EmbeddedRestricted",
+    "SecurityAppliance",
+    "StorageServer",
+    "ComputeServer",
+    "WHServer",
+];
+
+/// A `VER_NT_*` value and the suites, as in `WinNt, suite: SingleUserTS`.
+pub fn product_name(product_type: u8, suite_mask: u16) -> String {
+    let products = ["WinNt", "LanManNt", "Server"];
+    let product = usize::from(product_type).checked_sub(1).and_then(|index| products.get(index));
+    let suites = SUITES.iter().enumerate().filter(|(bit, _)| suite_mask >> bit & 1 == 1);
+    let suites: String = suites.flat_map(|(_, suite)| [" ", suite]).collect();
+    format!("{}{}{suites}", product.unwrap_or(&"Unknown"), if suites.is_empty() { "" } else { ", suite:" })
+}
 
 /// An `EXCEPTION_RECORD` of the target's pointer size.
 pub fn read_exception_record(arch: Arch, record: &impl ReadAt) -> Option<ExceptionRecord> {

@@ -1,48 +1,96 @@
-//! Exceptions and the contexts saved with them: `.ecxr`, `.cxr`, `.exr` and `.lastevent`.
+//! Exceptions and the contexts saved with them: `.ecxr`, `.cxr`, `.exr`, `.exptr` and `.lastevent`.
 
-use wdbg_formats::windows::{read_context, read_exception_record};
-use wdbg_model::{Exception, ExceptionRecord, Registers, Window};
+use wdbg_formats::windows::{context_size, read_context, read_exception_record};
+use wdbg_model::{Exception, ExceptionRecord, ReadExt, Registers, Window};
 
 use crate::{
-    Session,
+    LineKind, Session,
     args::Args,
     commands::{Positions, Run, registers::values, run},
-    error::Result,
+    error::{Error, Result},
     exception::{self, Access, IN_PAGE_ERROR, INVALID_HANDLE},
     expression::Expression,
     output::Output,
 };
 
 pub fn exception_context(_: &str, _: &mut Args) -> Result<Run> {
-    run(|session, out| {
-        let registers = session.exception()?.registers.ok_or("Minidump doesn't have an exception context")?;
-        enter(session, out, registers, true)
-    })
+    run(enter_exception)
+}
+
+fn enter_exception(session: &mut Session, out: &mut Output) -> Result {
+    let registers = session.exception()?.registers.ok_or("Minidump doesn't have an exception context")?;
+    enter(session, out, registers, true)
 }
 
 pub fn context_record(_: &str, args: &mut Args) -> Result<Run> {
+    let mut size = None;
+    while let Some(switch) = args.switch() {
+        match switch.as_str() {
+            "f" if args.is_at_end() => {
+                return Err(Error::At("Context size missing in", args.skip_space().position()));
+            }
+            "f" => size = Some(Expression::parse(args)?),
+            _ => return Err(Error::SYNTAX),
+        }
+    }
     let address = args.optional(Expression::parse)?;
     run(move |session, out| {
-        let address = address.as_ref().map(|address| session.address(address)).transpose()?;
-        let Some(address) = address.filter(|&address| address != 0) else {
-            let old = std::mem::take(&mut session.scope);
-            session.scope.thread = old.thread;
-            return if old.context.is_some() || old.frame != 0 {
-                out.line("Resetting default scope")
-            } else {
-                Ok(())
-            };
-        };
-        let registers = read_context(session.arch(), &Window::new(session.memory()?, address, u64::MAX));
-        if registers.ip().is_none() {
-            let address = session.arch().format(address);
+        let (arch, own_size) = (session.arch(), context_size(session.arch()));
+        if size.as_ref().map_or(Ok(own_size), |size| session.evaluate(size))? != own_size {
             return Err(format!(
-                "Unable to read context: there is no CONTEXT with control registers at {address}"
+                "Unable to convert context to canonical form: only this target's own, of {own_size:#x} bytes, can be read."
             )
             .into());
         }
-        enter(session, out, registers, false)
+        match address.as_ref().map_or(Ok(0), |address| session.address(address))? {
+            0 => reset(session, out),
+            address if address == arch.truncate(u64::MAX) => enter_exception(session, out),
+            address => enter_record(session, out, address),
+        }
     })
+}
+
+fn reset(session: &mut Session, out: &mut Output) -> Result {
+    let old = std::mem::take(&mut session.scope);
+    session.scope.thread = old.thread;
+    if old.context.is_some() || old.frame != 0 { out.line("Resetting default scope") } else { Ok(()) }
+}
+
+fn enter_record(session: &mut Session, out: &mut Output, address: u64) -> Result {
+    let registers = read_context(session.arch(), &Window::new(session.memory()?, address, u64::MAX));
+    if registers.ip().is_none() {
+        let address = session.arch().format(address);
+        return Err(format!(
+            "Unable to read context: there is no CONTEXT with control registers at {address}"
+        )
+        .into());
+    }
+    enter(session, out, registers, false)
+}
+
+pub fn exception_pointers(_: &str, args: &mut Args) -> Result<Run> {
+    let address = Expression::parse(args)?;
+    run(move |session, out| {
+        let (address, arch, memory) = (session.address(&address)?, session.arch(), session.memory()?);
+        let pointer = |offset| memory.pointer(arch, address.wrapping_add(offset)).ok_or(Error::MEMORY);
+        let (record, context) = (pointer(0)?, pointer(arch.pointer_size())?);
+        out.end()?;
+        out.line(format_args!("----- Exception record at {}:", arch.format(record)))?;
+        match record_at(session, record) {
+            Ok(record) => show_record(session, out, &record)?,
+            Err(Error::Message(message)) => out.aside(LineKind::Error, message),
+            Err(other) => return Err(other),
+        }
+        out.end()?;
+        out.line(format_args!("----- Context record at {}:", arch.format(context)))?;
+        if context == 0 { Ok(()) } else { enter_record(session, out, context) }
+    })
+}
+
+fn record_at(session: &Session, address: u64) -> Result<ExceptionRecord> {
+    let record = read_exception_record(session.arch(), &Window::new(session.memory()?, address, u64::MAX));
+    Ok(record
+        .ok_or_else(|| format!("Cannot read Exception record @ {}", session.arch().format_plain(address)))?)
 }
 
 pub fn enter(session: &mut Session, out: &mut Output, registers: Registers, is_exception: bool) -> Result {
@@ -58,8 +106,7 @@ pub fn exception_record(_: &str, args: &mut Args) -> Result<Run> {
         let record = if address == arch.truncate(u64::MAX) {
             session.exception()?.record
         } else {
-            read_exception_record(arch, &Window::new(session.memory()?, address, u64::MAX))
-                .ok_or_else(|| format!("Cannot read Exception record @ {}", arch.format_plain(address)))?
+            record_at(session, address)?
         };
         show_record(session, out, &record)
     })

@@ -21,10 +21,14 @@ pub static ROWS: &[Command] = &[
         "Shows the dump's exception record, or one in memory.",
         ".exr -1", context::exception_record)
         .effects(&[RevealsMemory, LoadsSymbols]),
-    row(&[".cxr"], ".cxr [Address]",
-        "Switches to a CONTEXT in memory, or back to the thread's own registers.",
+    row(&[".cxr"], ".cxr [/f Size] [Address | -1]",
+        "Switches to a CONTEXT in memory, with -1 to the exception's, or back to the thread's own registers.",
         ".cxr", context::context_record)
         .effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
+    row(&[".exptr"], ".exptr Address",
+        "Shows the record that an EXCEPTION_POINTERS points to, and switches to its context.",
+        ".exptr @$csp", context::exception_pointers)
+        .needs(&[Memory]).effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
     row(&[".lastevent"], ".lastevent",
         "Names the exception that the dump was taken for.",
         ".lastevent", context::last_event)

@@ -1,19 +1,51 @@
 //! The debugger itself.
 
+mod about;
+mod extensions;
 pub mod window;
 
 use super::table::{Command, Effect::*, row};
 
 #[rustfmt::skip]
 pub static ROWS: &[Command] = &[
-    row(&[".echo"], ".echo Text",
+    row(&[".echo"], ".echo Text | .echo \"Text\"",
         "Prints text.",
         ".echo done", window::echo),
     row(&[".cls"], ".cls",
         "Clears the output.",
         ".cls", window::clear)
         .effects(&[ChangesState]),
-    row(&["q", "qq", "qd"], "q",
+    row(&[".prefer_dml"], ".prefer_dml [0|1]",
+        "Turns the links in output off or on.",
+        ".prefer_dml 1", window::links)
+        .effects(&[ChangesState]),
+    row(&["version"], "version",
+        "Describes the target, and gives this debugger's version.",
+        "version", about::version)
+        .effects(&[RevealsPaths]),
+    row(&["vercommand"], "vercommand",
+        "Shows a command line that opens this dump with the current paths.",
+        "vercommand", about::command_line)
+        .effects(&[RevealsPaths]),
+    row(&[".chain"], ".chain [/D]",
+        "Lists the extension commands, which are all built in.",
+        ".chain", extensions::chain),
+    row(&[".load", ".loadby"], ".load Dll | .loadby Dll Module",
+        "Explains that extension DLLs such as SOS cannot be loaded, and what to use instead.",
+        ".loadby sos clr", extensions::load),
+    row(&[".unload", ".unloadall"], ".unload [Dll]",
+        "Does nothing, since no extension DLL is ever loaded.",
+        ".unload sos", extensions::unload),
+    row(&[".cordll"], ".cordll [Options]",
+        "Explains what can be seen of a .NET process.",
+        ".cordll", extensions::runtime_access),
+    row(&[".scriptload", ".scriptrun"], ".scriptload File",
+        "Explains that JavaScript cannot run here.",
+        ".scriptload triage.js", extensions::script),
+    row(&[".shell"], ".shell [Command]",
+        "Is refused: no command starts another program.",
+        ".shell dir", extensions::shell),
+    row(&["q", "qq", "qd"], "q | qq | qd",
         "Ends the session.",
         "q", window::quit)
         .effects(&[ChangesState]),

@@ -1,15 +1,53 @@
 //! Commands that concern the console or command window, and not the target.
 
+use nom::bytes::complete::take_till;
+
 use crate::{
     Action,
     args::Args,
     commands::{Run, run},
     error::{Error, Result},
+    expression::Expression,
 };
 
 pub fn echo(_: &str, args: &mut Args) -> Result<Run> {
-    let text = args.text().to_owned();
+    let text = if args.eat("\"") { rest_of_quotes(args)? } else { unquoted(args) };
+    let text = text.trim_end().to_owned();
     run(move |_, out| out.line(&text))
+}
+
+/// A backslash is itself here.
+fn rest_of_quotes<'a>(args: &mut Args<'a>) -> Result<&'a str> {
+    let text = args.take(take_till(|c| c == '"')).unwrap_or_default();
+    let after = args.rest().strip_prefix('"').ok_or(Error::Caret("Trailing quote missing"))?;
+    if after.starts_with(|c: char| !c.is_whitespace() && c != ';') {
+        return Err(Error::Caret("Malformed string"));
+    }
+    args.advance(1);
+    Ok(text)
+}
+
+/// Up to a semicolon that is not in quotes.
+fn unquoted<'a>(args: &mut Args<'a>) -> &'a str {
+    let (rest, mut is_quoted) = (args.skip_space().rest(), false);
+    let end = rest.find(|c| {
+        is_quoted ^= c == '"';
+        c == ';' && !is_quoted
+    });
+    let text = &rest[..end.unwrap_or(rest.len())];
+    args.advance(text.len());
+    text
+}
+
+pub fn links(_: &str, args: &mut Args) -> Result<Run> {
+    let wanted = args.optional(Expression::parse)?;
+    run(move |session, out| {
+        if let Some(wanted) = &wanted {
+            session.settings.links = session.evaluate(wanted)? != 0;
+        }
+        let state = if session.settings.links { "on" } else { "off" };
+        out.line(format_args!("DML versions of commands {state} by default"))
+    })
 }
 
 pub fn clear(_: &str, _: &mut Args) -> Result<Run> {
@@ -19,6 +57,11 @@ pub fn clear(_: &str, _: &mut Args) -> Result<Run> {
     })
 }
 
-pub fn quit(_: &str, _: &mut Args) -> Result<Run> {
+/// A slip such as `q 1` must not end the session.
+pub fn quit(_: &str, args: &mut Args) -> Result<Run> {
+    if !args.is_at_end() {
+        args.skip_space().take(nom::character::complete::anychar);
+        return Err(Error::SYNTAX);
+    }
     run(|_, _| Err(Error::Quit))
 }

@@ -1,7 +1,9 @@
 //! Selecting a frame, and the settings that stacks are shown with.
 
+use wdbg_model::{Arch, registers::x86};
+
 use crate::{
-    LineKind,
+    LineKind, Session,
     args::Args,
     commands::{
         Run,
@@ -12,23 +14,56 @@ use crate::{
     },
     error::{Error, Result},
     expression::Expression,
+    output::Output,
     scope::SetContext,
     stack::FRAME_LIMIT,
 };
 
+#[derive(Clone, Copy, Default)]
+struct Selection {
+    shows_registers: bool,
+    sets_context: bool,
+}
+
 pub fn select(_: &str, args: &mut Args) -> Result<Run> {
-    let (mut shows_registers, mut sets_context) = (false, false);
+    let mut selection = Selection::default();
     while let Some(switch) = args.switch() {
         match switch.as_str() {
-            "r" => shows_registers = true,
-            "c" => (shows_registers, sets_context) = (true, true),
+            "r" => selection.shows_registers = true,
+            "c" => selection = Selection { shows_registers: true, sets_context: true },
             _ => return Err(Error::SYNTAX),
         }
     }
-    let number = args.optional(Expression::parse)?;
+    let base = args.eat("=").then(|| Expression::parse(args)).transpose()?;
+    let second = args.optional(Expression::parse)?;
+    let third = if base.is_some() { args.optional(Expression::parse)? } else { None };
     run(move |session, out| {
-        let number =
-            number.as_ref().map_or(Ok(session.scope.frame as u64), |number| session.evaluate(number))?;
+        let value = |it: &Option<Expression>| it.as_ref().map(|it| session.address(it)).transpose();
+        let (base, second, ip) = (value(&base)?, value(&second)?, value(&third)?);
+        if base.is_some() {
+            let mut registers = session.registers()?;
+            let base_register = if session.arch() == Arch::X86 || ip.is_some() { x86::BP } else { x86::SP };
+            registers.set(base_register, base);
+            if ip.is_some() {
+                registers.set(x86::SP, second);
+                registers.set(x86::IP, ip);
+            }
+            session.scope.set_context(registers, false);
+        }
+        selection.apply(session, out, second.filter(|_| ip.is_none()).unwrap_or(session.scope.frame as u64))
+    })
+}
+
+pub fn shift(name: &str, _: &mut Args) -> Result<Run> {
+    let step = if name == ".f+" { 1 } else { -1 };
+    run(move |session, out| {
+        let number = (session.scope.frame as u64).checked_add_signed(step);
+        Selection::default().apply(session, out, number.ok_or(Error::Caret("Current frame index underflow"))?)
+    })
+}
+
+impl Selection {
+    fn apply(self, session: &mut Session, out: &mut Output, number: u64) -> Result {
         let first = session.scope.first_frame();
         if number < first as u64 {
             return Err(format!("Frame {number:#x} is before current base frame {first:#x}").into());
@@ -54,7 +89,7 @@ pub fn select(_: &str, args: &mut Args) -> Result<Run> {
         out.text(format_args!("{:02x} ", frame.number));
         show_frame(session, out, &frame, Layout { lines: session.settings.lines, ..Layout::default() })?;
         let registers = &frame.physical.registers;
-        if sets_context {
+        if self.sets_context {
             // The calls inlined at the same place come along, under their own numbers.
             let walk = session.stack(session.registers()?, frame.number + 1 - first)?;
             let together = walk.iter().rev().take_while(|it| it.physical.registers == *registers);
@@ -62,11 +97,26 @@ pub fn select(_: &str, args: &mut Args) -> Result<Run> {
             session.scope.context =
                 Some(SetContext { registers: registers.clone(), is_exception: false, first_frame });
         }
-        if shows_registers {
+        if self.shows_registers {
             show_values(out, registers, session.settings.register_mask)?;
             unassemble::show_within(session, out, registers, frame.inline.map(|_| frame.site))?;
         }
         Ok(())
+    }
+}
+
+pub fn inlines(_: &str, args: &mut Args) -> Result<Run> {
+    let wanted = args.optional(Expression::parse)?;
+    run(move |session, out| {
+        let shows_inlines = &session.modules.options().shows_inlines;
+        if let Some(wanted) = wanted.as_ref().map(|it| session.evaluate(it)).transpose()?
+            && shows_inlines.replace(wanted != 0) != (wanted != 0)
+        {
+            // Frames are about to be numbered differently.
+            session.scope.frame = session.scope.first_frame();
+        }
+        let state = if shows_inlines.get() { "enabled" } else { "disabled" };
+        out.line(format_args!("Include inline function queries is \"{state}\"."))
     })
 }
 

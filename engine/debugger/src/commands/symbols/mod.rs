@@ -47,7 +47,7 @@ pub static ROWS: &[Command] = &[
         "Shows, sets or with + extends the image path.",
         ".exepath+ images", path::search_path)
         .effects(&[ChangesState, RevealsPaths]),
-    row(&[".reload"], ".reload [/f] [/i] [/l] [/o] [/u] [/unl] [/v] [/w] [Module[=Base[,Size[,Timestamp]]]]",
+    row(&[".reload"], ".reload [/d] [/f] [/i] [/l] [/o] [/s] [/u] [/unl] [/user] [/v] [/w] [Module[=Base[,Size[,Timestamp]]]]",
         "Seeks symbols afresh: /i takes another build's, /l only lists, /o replaces the cache's, /u unloads, /unl revives, /v traces.",
         ".reload /f", reload::reload)
         .needs(&[Modules]).effects(&[ChangesState, RevealsPaths, LoadsSymbols]),

@@ -12,6 +12,7 @@ use crate::{
     expression::Expression,
     modules::{LoadedModule, flag},
     output::Output,
+    script::Block,
     wildcard::Pattern,
 };
 
@@ -37,6 +38,9 @@ enum Action {
 }
 
 pub fn reload(_: &str, args: &mut Args) -> Result<Run> {
+    if args.eat("-?") || args.eat("/?") {
+        return run(|session, out| Block(".help .reload".into()).run(session, out));
+    }
     let mut reload = Reload {
         action: Action::Load,
         mode: EXPLICIT,

@@ -1,38 +1,21 @@
-//! The machine that a dump is from: the opening banner, `vertarget`, `.time` and `||`.
+//! The machine that a dump is from: the opening banner, `vertarget` and `.time`.
 
+use std::time::Duration;
+
+use wdbg_formats::windows::product_name;
 use wdbg_model::{Arch, SystemInfo};
-
 use wdbg_symstore::redact;
 
 use crate::{
     LineKind, Session,
     args::Args,
     commands::{Run, crash::context, run},
-    error::Result,
+    error::{Error, Result},
+    expression::Expression,
     output::Output,
     summary::family_name,
     time,
 };
-
-/// The `VER_SUITE_*` bits, lowest first.
-const SUITES: [&str; 16] = [
-    "SmallBusiness",
-    "Enterprise",
-    "BackOffice",
-    "CommunicationServer",
-    "TerminalServer",
-    "SmallBusinessRestricted",
-    "EmbeddedNT",
-    "DataCenter",
-    "SingleUserTS",
-    "Personal",
-    "Blade",
-    "EmbeddedRestricted",
-    "SecurityAppliance",
-    "StorageServer",
-    "ComputeServer",
-    "WHServer",
-];
 
 pub fn banner(session: &Session, out: &mut Output) -> Result {
     out.line(format_args!("Loading Dump File [{}]", session.path))?;
@@ -46,7 +29,7 @@ pub fn banner(session: &Session, out: &mut Output) -> Result {
     out.line(format_args!("Executable search path is: {}", redact(&store.image_path)))?;
     if let Ok(system) = session.target.system().map(|system| system.system()) {
         show_version(session, out, &system)?;
-        show_uptimes(session, out, &system)?;
+        show_uptimes(session, out, &system, 0)?;
     }
     let Ok(exception) = session.exception() else { return Ok(()) };
     out.line("This dump file has an exception of interest stored in it.")?;
@@ -57,18 +40,35 @@ pub fn banner(session: &Session, out: &mut Output) -> Result {
 }
 
 pub fn version(_: &str, _: &mut Args) -> Result<Run> {
-    run(|session, out| {
-        show_version(session, out, &session.target.system()?.system())?;
-        show_times(session, out)
+    run(|session, out| show_all(session, out))
+}
+
+pub fn show_all(session: &Session, out: &mut Output) -> Result {
+    show_version(session, out, &session.target.system()?.system())?;
+    show_times(session, out, 0)
+}
+
+pub fn time(_: &str, args: &mut Args) -> Result<Run> {
+    let hours = match args.switch().as_deref() {
+        None => None,
+        Some("h") if args.is_at_end() => {
+            return Err(Error::At("Hour adjustment missing from", args.skip_space().position()));
+        }
+        Some("h") => Some(Expression::parse(args)?),
+        Some(_) => return Err(Error::Caret("Unknown option")),
+    };
+    run(move |session, out| {
+        let hours = hours.as_ref().map_or(Ok(0), |hours| session.evaluate(hours))?;
+        show_times(session, out, hours as i32)
     })
 }
 
-pub fn time(_: &str, _: &mut Args) -> Result<Run> {
-    run(|session, out| show_times(session, out))
-}
-
-pub fn status(_: &str, _: &mut Args) -> Result<Run> {
-    run(|session, out| out.line(format_args!(".  0 {}: {}", session.target.kind, session.path)))
+/// `hours` are ahead of UTC.
+fn local_moment(since_1970: Duration, hours: i32) -> Option<String> {
+    let shift = Duration::from_secs(u64::from(hours.unsigned_abs()) * 3600);
+    let (local, sign) =
+        if hours < 0 { (since_1970.checked_sub(shift)?, '-') } else { (since_1970 + shift, '+') };
+    Some(time::moment(local).replace("+ 0:00", &format!("{sign} {}:00", hours.unsigned_abs())))
 }
 
 fn show_version(session: &Session, out: &mut Output, system: &SystemInfo) -> Result {
@@ -85,27 +85,17 @@ fn show_version(session: &Session, out: &mut Output, system: &SystemInfo) -> Res
         Arch::X64 => " Free x64",
     })?;
 
-    let products = ["WinNt", "LanManNt", "Server"];
-    let product = usize::from(system.product_type).checked_sub(1).and_then(|index| products.get(index));
-    out.text("Product: ").text(product.unwrap_or(&"Unknown")).text(if system.suite_mask == 0 {
-        ""
-    } else {
-        ", suite:"
-    });
-    for (_, suite) in SUITES.iter().enumerate().filter(|(bit, _)| system.suite_mask >> bit & 1 == 1) {
-        out.text(" ").text(suite);
-    }
-    out.end()?;
+    out.line(format_args!("Product: {}", product_name(system.product_type, system.suite_mask)))?;
     system.build_label.iter().try_for_each(|label| out.line(label))?;
     out.line("Machine Name:")
 }
 
-fn show_uptimes(session: &Session, out: &mut Output, system: &SystemInfo) -> Result {
+fn show_uptimes(session: &Session, out: &mut Output, system: &SystemInfo, hours: i32) -> Result {
     let started =
         session.target.process().ok().and_then(|it| it.process().times).map(|times| times.created_at);
     let uptime = system.captured_at.zip(started).and_then(|(now, started)| now.checked_sub(started));
     let lines = [
-        ("Debug session time", system.captured_at.map(time::moment)),
+        ("Debug session time", system.captured_at.and_then(|it| local_moment(it, hours))),
         ("System Uptime", system.uptime.map(time::span)),
         ("Process Uptime", uptime.filter(|it| !it.is_zero()).map(time::span)),
     ];
@@ -114,8 +104,8 @@ fn show_uptimes(session: &Session, out: &mut Output, system: &SystemInfo) -> Res
     })
 }
 
-fn show_times(session: &Session, out: &mut Output) -> Result {
-    show_uptimes(session, out, &session.target.system()?.system())?;
+fn show_times(session: &Session, out: &mut Output, hours: i32) -> Result {
+    show_uptimes(session, out, &session.target.system()?.system(), hours)?;
     let Some(times) = session.target.process().ok().and_then(|it| it.process().times) else { return Ok(()) };
     out.line(format_args!("  Kernel time: {}", time::span(times.kernel)))?;
     out.line(format_args!("  User time: {}", time::span(times.user)))

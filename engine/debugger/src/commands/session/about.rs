@@ -1,0 +1,43 @@
+//! `version` and `vercommand`.
+
+use wdbg_symstore::redact;
+
+use crate::{
+    Session,
+    args::Args,
+    commands::{
+        Run, run,
+        target::{machine, system},
+    },
+    error::Result,
+    output::Output,
+};
+
+pub fn version(_: &str, _: &mut Args) -> Result<Run> {
+    run(|session, out| {
+        if session.target.system().is_ok() {
+            system::show_all(session, out)?;
+        }
+        machine::show_target(session, out)?;
+        out.end()?;
+        out.line(concat!("wdbg version ", env!("CARGO_PKG_VERSION")))?;
+        out.end()?;
+        show_command_line(session, out)
+    })
+}
+
+pub fn command_line(_: &str, _: &mut Args) -> Result<Run> {
+    run(|session, out| show_command_line(session, out))
+}
+
+/// An editor starts its sessions with no command line, so this is the one that would start the same session.
+fn show_command_line(session: &Session, out: &mut Output) -> Result {
+    let store = session.modules.store();
+    let options =
+        [("-z", session.path.clone()), ("-y", redact(&store.symbol_path)), ("-i", redact(&store.image_path))];
+    out.text("command line: 'wdbg");
+    for (option, value) in options.iter().filter(|(_, value)| !value.is_empty()) {
+        out.text(format_args!(" {option} \"{value}\""));
+    }
+    out.line("'")
+}

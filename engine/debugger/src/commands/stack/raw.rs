@@ -1,0 +1,40 @@
+//! `kd`.
+
+use wdbg_model::{Arch, registers::x86};
+
+use crate::{
+    args::Args,
+    commands::{Run, run},
+    error::{Error, Result},
+    expression::Expression,
+    scope::no_context,
+    script::Block,
+    stack::FRAME_LIMIT,
+};
+
+pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
+    let base = args.eat("=").then(|| Expression::parse(args)).transpose()?;
+    let count = args.optional(Expression::parse)?;
+    run(move |session, out| {
+        let count = count.as_ref().map(|count| session.evaluate(count)).transpose()?;
+        let count = count.filter(|&count| count != 0).unwrap_or(session.settings.frame_count as u64);
+        if count > FRAME_LIMIT as u64 {
+            return Err(Error::RANGE);
+        }
+        let mut registers = session.registers()?;
+        let base_register = if session.arch() == Arch::X86 { x86::BP } else { x86::SP };
+        if let Some(base) = &base {
+            registers.set(base_register, Some(session.address(base)?));
+        }
+        let base = registers.get(base_register).ok_or_else(no_context)?;
+        // On x64 too, WinDbg starts where a saved frame pointer would be: just below the return address.
+        let start = match session.arch() {
+            Arch::X86 => base,
+            Arch::X64 => {
+                let exit = session.stack(registers, 1)?.first().and_then(|frame| frame.physical.exit);
+                exit.map_or(base, |exit| exit.arguments.wrapping_sub(16))
+            }
+        };
+        Block(format!("dds {start:#x} L{count:#x}")).run(session, out)
+    })
+}
