@@ -5,7 +5,7 @@ use std::{iter, rc::Rc};
 use minidump_common::format::{
     MINIDUMP_DIRECTORY, MINIDUMP_EXCEPTION_STREAM, MINIDUMP_HANDLE_DESCRIPTOR, MINIDUMP_MEMORY_DESCRIPTOR,
     MINIDUMP_MEMORY_DESCRIPTOR64, MINIDUMP_MODULE, MINIDUMP_STREAM_TYPE as Stream, MINIDUMP_SYSTEM_INFO,
-    MINIDUMP_THREAD, MINIDUMP_UNLOADED_MODULE, PlatformId, ProcessorArchitecture,
+    MINIDUMP_THREAD, MINIDUMP_UNLOADED_MODULE, ProcessorArchitecture,
 };
 use num_traits::FromPrimitive;
 use wdbg_model::{Arch, File, Notices, ReadExt, utf16};
@@ -44,6 +44,7 @@ const FLAGS: [&str; 25] = [
     "ScanInaccessiblePartialPages",
     "FilterWriteCombinedMemory",
 ];
+const PLATFORM_NT: u32 = 2;
 /// In bytes.
 const COMMENT_LIMIT: u64 = 64 << 10;
 
@@ -85,6 +86,7 @@ impl Structure {
         let kind = Stream::from_u32(stream_type);
         let name = match kind {
             Some(Stream::TokenStream) => "TokenInformationStream".into(),
+            Some(Stream::FunctionTable) => "FunctionTableStream".into(),
             Some(kind) => format!("{kind:?}"),
             None => "???".into(),
         };
@@ -156,7 +158,7 @@ impl Structure {
         let it = self.directory.record::<MINIDUMP_SYSTEM_INFO>(Stream::SystemInfoStream)?;
         let processor = ProcessorArchitecture::from_u16(it.processor_architecture);
         let processor = processor.map_or("???".into(), |name| format!("{name:?}"));
-        let platform = PlatformId::from_u32(it.platform_id).map_or("???".into(), |name| format!("{name:?}"));
+        let platform = if it.platform_id == PLATFORM_NT { "VER_PLATFORM_WIN32_NT" } else { "???" };
         let length = self.directory.file.u32(it.csd_version_rva.into()).unwrap_or(0);
         let service_pack = Some(self.string(it.csd_version_rva)).filter(|text| !text.is_empty());
         let lines = [
@@ -181,7 +183,7 @@ impl Structure {
         let (record, context) = (it.exception_record, it.thread_context);
         Some([
             format!("  ThreadID {}", it.thread_id),
-            format!("  ExceptionCode {:08X}", record.exception_code),
+            format!("  ExceptionCode {:X}", record.exception_code),
             format!("  ExceptionRecord {:x}", record.exception_record),
             format!("  ExceptionAddress {:x}", record.exception_address),
             format!("  Context record RVA {:x}, size {:x}", context.rva, context.data_size),

@@ -60,7 +60,7 @@ pub fn clear(_: &str, _: &mut Args) -> Result<Run> {
 /// A slip such as `q 1` must not end the session.
 pub fn quit(_: &str, args: &mut Args) -> Result<Run> {
     if !args.is_at_end() {
-        args.skip_space().take(nom::character::complete::anychar);
+        args.skip_space();
         return Err(Error::SYNTAX);
     }
     run(|_, _| Err(Error::Quit))

@@ -32,7 +32,8 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
             Arch::X86 => base,
             Arch::X64 => {
                 let exit = session.stack(registers, 1)?.first().and_then(|frame| frame.physical.exit);
-                exit.map_or(base, |exit| exit.arguments.wrapping_sub(16))
+                exit.filter(|exit| !exit.found_by.is_guess())
+                    .map_or(base, |exit| exit.arguments.wrapping_sub(16))
             }
         };
         Block(format!("dds {start:#x} L{count:#x}")).run(session, out)

@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, rc::Rc};
 
-use nom::{bytes::complete::take_till, character::complete::anychar};
+use nom::{Parser, bytes::complete::take_till, character::complete::one_of};
 
 use crate::{
     Session,
@@ -76,7 +76,8 @@ fn select_modules<'a>(session: &'a Session, pattern: &str) -> Result<Vec<&'a Loa
 
 impl Examine {
     fn take_option(&mut self, args: &mut Args) -> Result {
-        match args.take(anychar).ok_or(Error::SYNTAX)? {
+        let orders = if self.order.is_none() { "aAnNzZ" } else { "" };
+        match args.take(one_of("012vtqpDfds").or(one_of(orders))).ok_or(Error::SYNTAX)? {
             '0' => (self.hides_name, self.hides_description) = (true, true),
             digit @ ('1' | '2') => {
                 self.hides_address = digit == '1';
@@ -90,8 +91,7 @@ impl Examine {
             'f' => self.wants_code = Some(true),
             'd' => self.wants_code = Some(false),
             's' => self.size = Some(Expression::parse(args)?),
-            order @ ('a' | 'A' | 'n' | 'N' | 'z' | 'Z') if self.order.is_none() => self.order = Some(order),
-            _ => return Err(Error::SYNTAX),
+            order => self.order = Some(order),
         }
         Ok(())
     }
@@ -140,7 +140,7 @@ impl Examine {
 
     fn show_match(&self, session: &Session, out: &mut Output, found: &Match) -> Result {
         let address = session.arch().format(found.address());
-        if self.is_verbose {
+        if self.is_verbose && !self.hides_name {
             out.text(format_args!("{:<11}", found.category()));
         }
         if !self.hides_address {

@@ -54,15 +54,22 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
             listing.by_name = true;
         } else {
             match args.skip_space().take(satisfy(|_| true)) {
+                Some('a') if args.is_at_end() => {
+                    return Err(Error::At("Module offset missing from", args.skip_space().position()));
+                }
                 Some('a') => listing.address = Some(Expression::parse(args)?),
-                Some('m') => listing.name = Some(Pattern::new(args.word().ok_or(Error::SYNTAX)?)),
-                Some('M') => listing.path = Some(Pattern::new(args.word().ok_or(Error::SYNTAX)?)),
-                Some(letter) if "Dcefiklnoptuv-".contains(letter) => listing.options.push(letter),
+                Some('m') => listing.name = Some(pattern(args)?),
+                Some('M') => listing.path = Some(pattern(args)?),
+                Some(letter) if "Dcefiklnoptuv-/".contains(letter) => listing.options.push(letter),
                 _ => return Err(Error::SYNTAX),
             }
         }
     }
     run(move |session, out| session.without_downloads(|session| listing.show(session, out)))
+}
+
+fn pattern(args: &mut Args) -> Result<Pattern> {
+    args.word().map(Pattern::new).ok_or(Error::Caret("Non-empty string required"))
 }
 
 /// The usual rows, for some modules by their indices.
@@ -91,7 +98,7 @@ impl Listing {
         let arch = session.arch();
         let address = self.address.as_ref().map(|address| session.address(address)).transpose()?;
         let is_selected = |name: &str, module: &Module| {
-            address.is_none_or(|address| module.range().contains(&address))
+            address.is_none_or(|address| address == 0 || module.range().contains(&address))
                 && self.name.as_ref().is_none_or(|pattern| pattern.matches(name))
                 && self.path.as_ref().is_none_or(|pattern| pattern.matches(&module.path))
         };
@@ -155,10 +162,10 @@ impl Listing {
                 out.text(format_args!("{} {state:<23}{}", flag(module), file.unwrap_or_default()))
             }
         };
-        if self.has('t') {
+        if self.has('t') && !self.has('v') {
             out.text(" ").text(time::link_time(image.timestamp));
         }
-        if self.has('c') {
+        if self.has('c') && !self.has('v') {
             out.text(format_args!(" {checksum:08X}"));
         }
         out.end()?;

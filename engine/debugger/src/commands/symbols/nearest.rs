@@ -1,7 +1,5 @@
 //! `ln`.
 
-use nom::character::complete::{anychar, one_of};
-
 use crate::{
     Session,
     args::Args,
@@ -14,7 +12,7 @@ use crate::{
 
 pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     let browses = args.eat("-D") || args.eat("/D");
-    if args.skip_space().take((one_of("/"), anychar)).is_some() {
+    if args.eat("/") {
         return Err(Error::SYNTAX);
     }
     let address = args.optional(Expression::parse)?;

@@ -1,6 +1,6 @@
 //! How symbols are sought and matched: `.symopt` and `ss`.
 
-use nom::character::complete::anychar;
+use nom::character::complete::one_of;
 
 use crate::{
     LineKind,
@@ -87,11 +87,11 @@ fn named(flags: u32) -> impl Iterator<Item = (u32, &'static str)> {
 }
 
 pub fn suffix(_: &str, args: &mut Args) -> Result<Run> {
-    let wanted = args.optional(|args| match args.skip_space().take(anychar) {
+    let wanted = args.optional(|args| match args.skip_space().take(one_of("aAwWnN")) {
         Some('a' | 'A') => Ok(Some('A')),
         Some('w' | 'W') => Ok(Some('W')),
-        Some('n' | 'N') => Ok(None),
-        _ => Err(Error::SYNTAX),
+        Some(_) => Ok(None),
+        None => Err(Error::SYNTAX),
     })?;
     run(move |session, out| {
         let suffix = &session.modules.options().suffix;
