@@ -133,7 +133,7 @@ fn x_lists_exports_and_takes_the_address_that_links_give() {
 #[test]
 fn x_and_ln_read_breakpad_files() {
     let identity = jukebox().answer("!lmi crash");
-    let key = identity.split(['/', '\\', ' ']).find(|word| word.len() == 33).expect(&identity);
+    let key = identity.split_whitespace().find(|word| word.len() == 33).expect(&identity);
     let folder = folder_with(&["x64-crash/crash.dmp"]);
     let symbols = "FUNC 1000 20 0 Mixer::mute(int)\nFUNC 1020 10 0 main\nPUBLIC 1100 0 mutex_lock\n";
     fs::write(folder.path().join("crash.sym"), format!("MODULE windows x86_64 {key} crash.pdb\n{symbols}"))

@@ -90,7 +90,8 @@ impl Examine {
             'D' => self.browses = true,
             'f' => self.wants_code = Some(true),
             'd' => self.wants_code = Some(false),
-            's' => self.size = Some(Expression::parse(args)?),
+            // One word, or the slash of the next option would divide it.
+            's' => self.size = Some(Expression::parse(&mut Args::new(args.word().unwrap_or_default()))?),
             order => self.order = Some(order),
         }
         Ok(())
