@@ -6,7 +6,10 @@ use super::table::{Command, row};
 
 #[rustfmt::skip]
 pub static ROWS: &[Command] = &[
-    row(&[".help", ".hh"], ".help [Group | Command]",
-        "Lists the commands, or describes a group or one of them.",
-        ".help memory", reference::parse),
+    row(&[".help"], ".help [/D] [Topic]",
+        "Lists the commands, or describes one, a group, or those that fit a pattern; /D adds an index of letters.",
+        ".help sym*", reference::parse),
+    row(&[".hh"], ".hh [Topic]",
+        "Describes a command or a group with examples, or finds the commands whose help has some words.",
+        ".hh symbol path", reference::parse_manual),
 ];

@@ -1,0 +1,26 @@
+//! The registers and pseudo-registers that are worth offering.
+
+use wdbg_cpu::NamedRegister;
+use wdbg_model::Arch;
+
+const LEGACY: [&str; 9] = ["ax", "bx", "cx", "dx", "si", "di", "ip", "sp", "bp"];
+const OTHERS: &str =
+    "al bl cl dl ah bh ch dh efl cs ds es fs gs ss cf pf af zf sf tf if df of iopl mxcsr fpcw fpsw fptw";
+
+/// Names, without an `@`, and what each is.
+pub fn all(arch: Arch) -> impl Iterator<Item = (String, String)> {
+    let legacy = |prefix| LEGACY.map(|name| format!("{prefix}{name}"));
+    let numbered = |prefix| (0..16).map(move |number| format!("{prefix}{number}"));
+    let candidates = (legacy("r").into_iter().chain(numbered("r")))
+        .chain(["e", ""].into_iter().flat_map(legacy))
+        .chain(OTHERS.split(' ').map(String::from))
+        .chain(["xmm", "st", "mm", "dr"].into_iter().flat_map(numbered));
+    let real = candidates.filter_map(move |name| {
+        let help = match NamedRegister::find(arch, &name)?.bits {
+            1 => "A flag".into(),
+            bits => format!("A register of {bits} bits"),
+        };
+        Some((name, help))
+    });
+    real
+}
