@@ -1,6 +1,7 @@
 //! The cdb-compatible console.
 
 use std::{
+    cell::RefCell,
     fs,
     io::{self, BufRead, IsTerminal},
     rc::Rc,
@@ -8,16 +9,18 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use rustyline::{DefaultEditor, error::ReadlineError};
+use rustyline::error::ReadlineError;
 use wdbg_debugger::{Frontend, Options, Outcome, Session};
 
 use crate::{
     cli::Cli,
+    line_editor,
     terminal::{INTERRUPTED, Terminal},
 };
 
 struct Console {
-    session: Session,
+    /// The line editor also needs it, for completion.
+    session: RefCell<Session>,
     terminal: Rc<Terminal>,
 }
 
@@ -49,7 +52,7 @@ pub fn run(cli: Cli) -> Result<()> {
         .iter()
         .map(String::as_str)
         .chain(script.split(['\r', '\n']).filter(|line| !line.trim().is_empty()));
-    match (Console { session, terminal }).serve(first) {
+    match (Console { session: RefCell::new(session), terminal }).serve(first) {
         // Whatever read the output has seen enough.
         Err(error)
             if error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) =>
@@ -61,13 +64,14 @@ pub fn run(cli: Cli) -> Result<()> {
 }
 
 impl Console {
-    fn serve<'a>(&mut self, first: impl Iterator<Item = &'a str>) -> Result<()> {
+    fn serve<'a>(&self, first: impl Iterator<Item = &'a str>) -> Result<()> {
         let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
-        if is_interactive {
+        // On Windows, programs that drive cdb cancel a command with Ctrl+Break.
+        if is_interactive || cfg!(windows) {
             ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed))?;
         }
         for line in first {
-            self.terminal.print(&format!("{} {line}\n", self.session.prompt()));
+            self.terminal.print(&format!("{} {line}\n", self.session.borrow().prompt()));
             match self.execute(line)? {
                 Outcome::Quit => return Ok(()),
                 Outcome::Cancelled => break,
@@ -77,11 +81,11 @@ impl Console {
         if is_interactive { self.serve_user() } else { self.serve_pipe() }
     }
 
-    fn serve_user(&mut self) -> Result<()> {
-        let mut editor = DefaultEditor::new()?;
+    fn serve_user(&self) -> Result<()> {
+        let mut editor = line_editor::for_session(&self.session)?;
         loop {
             self.terminal.flush()?;
-            let prompt = format!("{} ", self.session.prompt());
+            let prompt = format!("{} ", self.session.borrow().prompt());
             let line = match editor.readline(&prompt) {
                 Err(ReadlineError::Interrupted) => continue,
                 Err(ReadlineError::Eof) => return Ok(()),
@@ -99,10 +103,10 @@ impl Console {
     }
 
     /// The prompt goes out before the line is read, because programs that drive cdb wait for it.
-    fn serve_pipe(&mut self) -> Result<()> {
+    fn serve_pipe(&self) -> Result<()> {
         let mut lines = io::stdin().lock().split(b'\n');
         loop {
-            self.terminal.print(&format!("{} ", self.session.prompt()));
+            self.terminal.print(&format!("{} ", self.session.borrow().prompt()));
             self.terminal.flush()?;
             let Some(bytes) = lines.next().transpose()? else {
                 self.terminal.print("\n");
@@ -117,9 +121,11 @@ impl Console {
         }
     }
 
-    fn execute(&mut self, line: &str) -> io::Result<Outcome> {
+    fn execute(&self, line: &str) -> io::Result<Outcome> {
         INTERRUPTED.store(false, Ordering::Relaxed);
-        let outcome = self.session.execute(line);
+        let outcome = self.session.borrow_mut().execute(line);
+        // The next line's completion must not be cancelled too.
+        INTERRUPTED.store(false, Ordering::Relaxed);
         self.terminal.flush().map(|()| outcome)
     }
 }

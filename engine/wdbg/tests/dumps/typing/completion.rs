@@ -1,0 +1,142 @@
+//! Completion in an open dump.
+
+use std::{cell::RefCell, fs, io, path::Path, rc::Rc};
+
+use wdbg_debugger::{Action, Frontend, Line, Options, Session};
+use wdbg_model::{Cancelled, Host, HostFile};
+use wdbg_symstore::{Batch, Fetched, Fetcher};
+
+use super::with_cursor;
+use crate::support::{fixture, folder_with};
+
+/// Reads real files, keeps what is printed, and fails the test if it is asked to download.
+#[derive(Default)]
+struct Recorder(RefCell<String>);
+
+impl Host for Recorder {
+    fn open(&self, path: &str) -> io::Result<HostFile> {
+        let bytes: Rc<[u8]> = fs::read(path)?.into();
+        Ok(HostFile { size: bytes.len() as u64, reader: Box::new(bytes) })
+    }
+
+    fn list(&self, _: &str) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn variable(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+
+    fn progress(&self, _: &str) {}
+}
+
+impl Fetcher for Recorder {
+    fn fetch(&self, _: Batch) -> Result<Vec<Fetched>, Cancelled> {
+        panic!("a download was started")
+    }
+}
+
+impl Frontend for Recorder {
+    fn show(&self, line: Line) {
+        self.0.borrow_mut().extend(line.spans.iter().map(|span| &*span.text).chain(["\n"]));
+    }
+
+    fn act(&self, _: Action) {}
+
+    fn create(&self, _: &str, _: bool) -> io::Result<Box<dyn io::Write>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+fn open(dump: &Path) -> (Session, Rc<Recorder>) {
+    let recorder = Rc::new(Recorder::default());
+    let options = Options {
+        path: dump.to_str().unwrap().into(),
+        symbol_path: "srv*http://127.0.0.1/never-asked".into(),
+        ..Default::default()
+    };
+    (Session::open(recorder.clone(), options).unwrap(), recorder)
+}
+
+/// The lines that each item would make.
+fn completed(session: &mut Session, marked: &str) -> Vec<String> {
+    let (line, cursor) = with_cursor(marked);
+    let found = session.complete(&line, cursor);
+    let apply = |text: &str| [&line[..found.range.start], text, &line[found.range.end..]].concat();
+    found.items.iter().map(|item| apply(&item.text)).collect()
+}
+
+#[test]
+fn each_kind_of_word_is_completed_in_its_place() {
+    let (mut session, _) = open(&fixture("x64-crash/crash.dmp"));
+    for (typed, expected) in [
+        (".ECX", ".ecxr"),
+        ("k; .lastev‸ ; k", "k; .lastevent ; k"),
+        ("analy", "!analyze"),
+        ("!analyze -v‸", "!analyze -v"),
+        (".reload /f /un", ".reload /f /unl"),
+        ("!sym n", "!sym noisy"),
+        ("lmv m cra", "lmv m crash"),
+        ("dd Crash", "dd crash!"),
+        ("da CRASH!g_vers", "da crash!g_version"),
+        ("?poi(crash!g_vers‸)", "?poi(crash!g_version)"),
+        ("? 1 -crash!g_vers", "? 1 -crash!g_version"),
+        ("da g_vers", "da g_version"),
+        ("u crash!jukebox::Mixer::setV", "u crash!jukebox::Mixer::setVolume"),
+        ("dd 8+@r15", "dd 8+@r15"),
+        ("~*r rbx, rc", "~*r rbx, rcx"),
+        ("~[@ri", "~[@rip"),
+        ("~~[10]k", "~~[10]k"),
+        ("~*e .ttim", "~*e .ttime"),
+        ("~*e k; da crash!g_vers", "~*e k; da crash!g_version"),
+        (".hh memo", ".hh memory"),
+    ] {
+        let found = completed(&mut session, typed);
+        assert_eq!(found.first().map(String::as_str), Some(expected), "{typed}: {found:?}");
+    }
+    for typed in [".echo cra", ".sympath cra", "dd nosuch!", "? $spat(\"cra", "~1.ecx", "dd 1"] {
+        assert_eq!(completed(&mut session, typed), [""; 0], "{typed}");
+    }
+}
+
+#[test]
+fn registers_are_the_processors_own() {
+    let (mut session, _) = open(&fixture("x86-crash/crash.dmp"));
+    assert_eq!(completed(&mut session, "? @r"), [""; 0]);
+    assert_eq!(completed(&mut session, "? @eb"), ["? @ebx", "? @ebp"]);
+}
+
+#[test]
+fn every_symbol_that_is_offered_can_be_evaluated() {
+    let (mut session, printed) = open(&fixture("x64-crash/crash.dmp"));
+    let lines = completed(&mut session, "? crash!");
+    assert!(lines.len() > 10, "{lines:?}");
+    for line in lines {
+        session.without_downloads(|session| session.execute(&line));
+        let answer = printed.0.take();
+        assert!(answer.contains("Evaluate expression") || answer.contains("Ambiguous"), "{line}: {answer}");
+    }
+}
+
+#[test]
+fn completing_downloads_nothing_and_changes_no_later_output() {
+    let bare = folder_with(&["x64-crash/crash.dmp"]);
+    for dump in
+        [fixture("x64-crash/crash.dmp"), fixture("x64-exports/host.dmp"), bare.path().join("crash.dmp")]
+    {
+        let [plain, after_completing] = [false, true].map(|completes| {
+            let (mut session, printed) = open(&dump);
+            for module in completed(&mut session, "ld ").iter().filter(|_| completes) {
+                completed(&mut session, &format!("{module}!"));
+            }
+            session.without_downloads(|session| session.execute("lm; !sym report; .ecxr; k; u @$ip"));
+            printed.0.take()
+        });
+        assert!(plain.contains("deferred"), "{plain}");
+        assert_eq!(plain, after_completing);
+    }
+}
