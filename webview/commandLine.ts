@@ -1,4 +1,5 @@
 import type { FromWebview, Status } from "../extension/src/messages";
+import { CompletionList } from "./completions";
 import { byId, consume, isComposing } from "./dom";
 import { History } from "./history";
 
@@ -8,12 +9,14 @@ const MAX_LENGTH = 2048;
 export class CommandLine {
   readonly input = byId("command", HTMLInputElement);
   readonly history = new History();
+  readonly completions: CompletionList;
   private phase: Status["phase"] = "loading";
 
   constructor(
     private readonly post: (message: FromWebview) => void,
     private readonly onRun: () => void,
   ) {
+    this.completions = new CompletionList(this.input, post, (text) => this.hint(text));
     this.input.addEventListener("keydown", (event) => this.onKey(event));
     this.input.addEventListener("paste", (event) => this.onPaste(event));
     this.input.addEventListener("input", () => this.hint(""));
@@ -32,7 +35,7 @@ export class CommandLine {
     byId("output").ariaBusy = String(this.busy);
     if (status.phase === "ready") {
       byId("prompt").textContent = status.prompt;
-      this.input.placeholder = "Type a WinDbg command, or .help";
+      this.input.placeholder = "Type a WinDbg command, or .help. Tab completes";
     } else if (status.phase === "busy") {
       byId("progress").textContent = status.message;
       this.input.placeholder = "";
@@ -54,6 +57,7 @@ export class CommandLine {
       return false;
     }
     this.history.add(line);
+    this.completions.close();
     this.hint("");
     this.setStatus({ phase: "busy", message: "Running…" });
     this.post({ type: "run", line });
@@ -75,7 +79,9 @@ export class CommandLine {
 
   private onKey(event: KeyboardEvent): void {
     if (isComposing(event) || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "Enter") {
+    if (this.phase === "ready" && this.completions.handle(event)) {
+      consume(event);
+    } else if (event.key === "Enter") {
       consume(event);
       if (this.run(this.input.value)) this.input.value = "";
     } else if (event.key === "ArrowUp" || event.key === "ArrowDown") {
@@ -90,6 +96,7 @@ export class CommandLine {
     const lines = event.clipboardData?.getData("text/plain").split(/[\r\n]+/) ?? [];
     if (lines.length < 2) return;
     event.preventDefault();
+    this.completions.close();
     const chain = lines
       .map((line) => line.trim())
       .filter(Boolean)

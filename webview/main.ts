@@ -74,6 +74,9 @@ function receive(message: ToWebview): void {
     case "submit":
       if (commandLine.run(message.line)) readFromStart = true;
       break;
+    case "completions":
+      commandLine.completions.receive(message.asked, message.completions);
+      break;
     case "hint":
       commandLine.hint(message.text);
       break;

@@ -125,7 +125,7 @@ function driver(page) {
     editor,
     quickInput,
     choice,
-    input: editor.getByRole("textbox", { name: "Command" }),
+    input: editor.getByRole("combobox", { name: "Command" }),
     rows: () => editor.locator("#rows").textContent(),
     /** Waits until no command runs and the output has been drawn. */
     idle: () => editor.locator("body[data-phase=ready]").evaluate(() => new Promise(requestAnimationFrame)),

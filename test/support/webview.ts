@@ -59,7 +59,7 @@ export function useWebview() {
 function driver(page) {
   const view = {
     page,
-    input: page.getByRole("textbox", { name: "Command" }),
+    input: page.getByRole("combobox", { name: "Command" }),
     hint: page.locator("#hint"),
     row: (text) => page.locator(".row").filter({ hasText: new RegExp(`^${text}\n$`) }),
     settle: () =>
