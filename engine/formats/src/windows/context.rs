@@ -1,6 +1,8 @@
 //! `CONTEXT` records. One may be longer than its structure, when extended state follows, or shorter; a
 //! register is known only if its flag is set and its bytes are there.
 
+use std::ops::Range;
+
 use wdbg_model::{
     Arch, ReadAt, ReadExt, Register, Registers,
     registers::x86::{self, *},
@@ -33,22 +35,56 @@ pub fn context_size(arch: Arch) -> u64 {
 
 pub fn read_context(arch: Arch, context: &impl ReadAt) -> Registers {
     let bytes = context.bytes_up_to(0, X64_SIZE);
-    let flags = bytes.u32(if arch == Arch::X64 { X64_FLAGS_OFFSET } else { 0 }).unwrap_or(0);
-    let mut reader = Reader { bytes: &bytes, flags, registers: Registers::new(arch) };
-    match arch {
-        Arch::X86 => reader.x86(),
-        Arch::X64 => reader.x64(),
+    let flags = bytes.u32(flags_offset(arch)).unwrap_or(0);
+    let mut registers = Registers::new(arch);
+    for Field { register, place, .. } in Layout::of(arch).0.into_iter().filter(|it| flags & it.flags != 0) {
+        let little_endian =
+            |bytes: &[u8]| bytes.iter().rfold(0, |value, &byte| value << 8 | u128::from(byte));
+        registers.set_wide(register, bytes.get(place).map(little_endian));
     }
-    reader.registers
+    registers
 }
 
-struct Reader<'a> {
-    bytes: &'a [u8],
+/// A group of registers gets its flag only if all of them are known.
+pub fn write_context(registers: &Registers) -> Vec<u8> {
+    let arch = registers.arch;
+    let mut bytes = vec![0; context_size(arch) as usize];
+    let (mut present, mut incomplete) = (0, 0);
+    for Field { register, flags, place } in Layout::of(arch).0 {
+        present |= flags;
+        match registers.get_wide(register) {
+            Some(value) => bytes[place.clone()].copy_from_slice(&value.to_le_bytes()[..place.len()]),
+            None => incomplete |= flags,
+        }
+    }
+    let flags = present & !incomplete | if arch == Arch::X86 { IS_X86 } else { IS_X64 };
+    bytes[flags_offset(arch) as usize..][..4].copy_from_slice(&flags.to_le_bytes());
+    bytes
+}
+
+fn flags_offset(arch: Arch) -> u64 {
+    if arch == Arch::X64 { X64_FLAGS_OFFSET } else { 0 }
+}
+
+struct Field {
+    register: Register,
+    /// Any of them says that it is filled in.
     flags: u32,
-    registers: Registers,
+    place: Range<usize>,
 }
 
-impl Reader<'_> {
+struct Layout(Vec<Field>);
+
+impl Layout {
+    fn of(arch: Arch) -> Self {
+        let mut layout = Layout(Vec::new());
+        match arch {
+            Arch::X86 => layout.x86(),
+            Arch::X64 => layout.x64(),
+        }
+        layout
+    }
+
     fn x86(&mut self) {
         self.run(DEBUG_REGISTERS, 0x04, 4, 4, x86::DEBUG);
         self.run(FLOATING_POINT, 0x1c, 2, 4, [FP_CONTROL, FP_STATUS, FP_TAG]);
@@ -83,22 +119,16 @@ impl Reader<'_> {
         self.run(FLOATING_POINT, 0x1a0, 16, 16, (0..16).map(xmm));
     }
 
-    /// Reads registers of `size` bytes that lie `stride` apart.
+    /// Adds registers of `size` bytes that lie `stride` apart.
     fn run(
         &mut self,
-        flag: u32,
-        first: u64,
+        flags: u32,
+        first: usize,
         size: usize,
         stride: usize,
         run: impl IntoIterator<Item = Register>,
     ) {
-        if self.flags & flag == 0 {
-            return;
-        }
-        for (register, offset) in run.into_iter().zip((first..).step_by(stride)) {
-            let mut value = [0; 16];
-            let is_there = self.bytes.read_at(offset, &mut value[..size]) == size;
-            self.registers.set_wide(register, is_there.then(|| u128::from_le_bytes(value)));
-        }
+        let places = (first..).step_by(stride).map(|start| start..start + size);
+        self.0.extend(run.into_iter().zip(places).map(|(register, place)| Field { register, flags, place }));
     }
 }

@@ -4,7 +4,7 @@ mod context;
 
 use std::{ops::Range, time::Duration};
 
-pub use context::{context_arch, context_size, read_context};
+pub use context::{context_arch, context_size, read_context, write_context};
 use wdbg_model::{Arch, ExceptionRecord, ReadAt, ReadExt};
 
 const MAXIMUM_PARAMETERS: u32 = 15;

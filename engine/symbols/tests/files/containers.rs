@@ -1,9 +1,9 @@
-use std::fs;
+use std::{cell::Cell, fs};
 
 use ms_pdb_msfz::Compression;
 use wdbg_formats::pe::Headers;
 use wdbg_model::ReadExt;
-use wdbg_symbols::{PdbError, Symbols};
+use wdbg_symbols::{Filter, Part, PdbError, Symbols};
 
 use crate::support::*;
 
@@ -147,4 +147,20 @@ fn a_pdb_with_rewritten_paths_is_named_as_damaged() {
         assert!(reason.as_ref().is_some_and(|it| it.contains("damaged")), "{new:?} {keep_size}: {reason:?}");
     }
     assert_reads_as_the_fixture(&rewrite(&crash_pdb(), r"C:\src", r"D:\app", true));
+}
+
+#[test]
+fn a_listing_ends_at_a_cancel_even_while_it_finds_nothing() {
+    let symbols = pdb(&crash_pdb()).unwrap();
+    for part in Part::ALL {
+        let names_seen = |is_cancelled: bool| {
+            let count = Cell::new(0);
+            let is_wanted = |_: &str| count.replace(count.get() + 1) < 0;
+            let filter =
+                Filter { is_wanted: &is_wanted, is_cancelled: &|| is_cancelled, is_decorated: false };
+            assert_eq!(symbols.list(part, filter).count(), 0);
+            count.get()
+        };
+        assert!(names_seen(false) > 0 && names_seen(true) == 0, "{part:?}");
+    }
 }

@@ -12,7 +12,7 @@ use std::{
 use ms_pdb_msf::{CreateOptions, Msf, PageSize};
 use ms_pdb_msfz::{Compression, MsfzFinishOptions, MsfzWriter};
 use wdbg_model::{File, Host, HostFile, PageCache, ReadExt};
-use wdbg_symbols::{Breakpad, Pdb, PdbError, Symbols};
+use wdbg_symbols::{Breakpad, EntryKind, Filter, Part, Pdb, PdbError, Symbols};
 
 /// Written from the records and unwind data of the `x64-crash` fixture.
 pub const CRASH_SYM: &str = include_str!("crash.sym");
@@ -92,7 +92,15 @@ pub fn answers(symbols: &dyn Symbols, step: usize) -> Vec<String> {
         format!("{:?} {frame:?} {rest:?}", describe(symbols, rva))
     };
     let addresses = (0x1000..0x1260).chain(0x3000..0x3040).step_by(step).chain([0x1244]);
-    addresses.map(at).chain(["playAll", "g_album"].map(|name| format!("{:?}", symbols.find(name)))).collect()
+    let found = ["playAll", "g_album"].map(|name| format!("{:?}", symbols.find(name)));
+    let listed = Part::ALL.into_iter().flat_map(|part| symbols.list(part, Filter::ALL));
+    let listed = listed.chain(symbols.list_at(0x1000, &|| false)).map(|entry| match entry.kind {
+        EntryKind::Variable(id) => {
+            format!("{entry:?} {:?} {:?}", symbols.type_name(id), symbols.type_size(id))
+        }
+        _ => format!("{entry:?}"),
+    });
+    addresses.map(at).chain(found).chain(listed).collect()
 }
 
 pub fn crash_pdb() -> Vec<u8> {

@@ -1,5 +1,7 @@
 //! The smaller commands about frames, the target and the debugger itself.
 
+use std::fs;
+
 use crate::support::{Console, assert_contains, corpus, fixture, frames, hex, sites, wdbg};
 
 fn jukebox() -> Console {
@@ -92,6 +94,25 @@ fn dumpdebug_lists_the_streams() {
     assert_contains(&structure, &format!("  {} modules\n", modules.lines().count()));
     for part in ["  3 threads\n", "ExceptionCode C0000005", "(VER_PLATFORM_WIN32_NT)", "Total memory: "] {
         assert_contains(&structure, part);
+    }
+}
+
+#[test]
+fn dumpdebug_survives_a_damaged_directory() {
+    let (folder, whole) =
+        (tempfile::TempDir::new().unwrap(), fs::read(fixture("x64-crash/crash.dmp")).unwrap());
+    let path = folder.path().join("crash.dmp");
+    let directory = u32::from_le_bytes(whole[12..16].try_into().unwrap()) as usize;
+    for word in (directory..directory + 12 * usize::from(whole[8])).step_by(4) {
+        let mut bytes = whole.clone();
+        bytes[word] ^= 0x0c;
+        fs::write(&path, bytes).unwrap();
+        let output = wdbg(&path).output(&[".dumpdebug"]);
+        let is_described = String::from_utf8_lossy(&output.stdout).contains("\nStream 0: ");
+        assert!(
+            output.status.success() && is_described || output.status.code() == Some(1),
+            "{word:#x}: {output:?}"
+        );
     }
 }
 

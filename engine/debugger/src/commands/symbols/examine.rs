@@ -90,8 +90,7 @@ impl Examine {
             'D' => self.browses = true,
             'f' => self.wants_code = Some(true),
             'd' => self.wants_code = Some(false),
-            // One word, or the slash of the next option would divide it.
-            's' => self.size = Some(Expression::parse(&mut Args::new(args.word().unwrap_or_default()))?),
+            's' => self.size = Some(Expression::parse_operand(args)?),
             order => self.order = Some(order),
         }
         Ok(())
