@@ -7,6 +7,6 @@ mod x86;
 pub use float::general as format_float;
 pub use walk::{Frame, Method, Program, Walk};
 pub use x86::{
-    AssembleError, Instruction, MaskGroup, NamedRegister, RegisterKind, assemble, default_mask, mask_groups,
-    register_lines,
+    AssembleError, Callee, Flow, Instruction, LONGEST_INSTRUCTION, Layout, MaskGroup, NamedRegister,
+    RegisterKind, assemble, default_mask, mask_groups, register_lines,
 };

@@ -3,6 +3,7 @@
 
 mod exports;
 mod mapped;
+pub mod unwind;
 mod version;
 
 use std::ops::Range;

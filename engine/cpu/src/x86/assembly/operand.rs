@@ -80,7 +80,7 @@ impl Memory {
             return Err(bad());
         }
         // MASM adds what stands side by side, as in `table[eax*4]`.
-        let sum = text.replace('[', "+").replace(']', "+");
+        let sum = text.replace(['[', ']'], "+");
         let (segment, sum) = match sum.split_once(':') {
             Some((name, rest)) if let Some(segment) = site.register(name.trim_start_matches('+'))? => {
                 (Some(segment).filter(|it| it.is_segment_register()).ok_or_else(bad)?, rest)

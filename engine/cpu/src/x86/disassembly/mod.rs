@@ -1,6 +1,7 @@
 //! x86 and x64 instructions, as WinDbg prints them. `iced-x86` decodes; the spelling is ours.
 
 mod context;
+mod flow;
 mod mnemonic;
 mod operand;
 mod operand_text;
@@ -10,12 +11,37 @@ mod tests;
 use iced_x86::{Decoder, DecoderError, DecoderOptions, EncodingKind, Register};
 use wdbg_model::{Arch, ReadAt, Registers};
 
+pub use flow::{Callee, Flow};
 use operand::Operand;
 
-const LONGEST_INSTRUCTION: usize = 15;
+pub const LONGEST_INSTRUCTION: usize = 15;
+const MNEMONIC_WIDTH: usize = 7;
 
 /// Gives `module!symbol+0x12` or `module+0x1234` for an address inside a module.
 type Namer<'a> = &'a dyn Fn(u64) -> Option<String>;
+
+/// The columns of a line.
+#[derive(Clone, Copy, Default)]
+pub struct Layout {
+    pub hides_bytes: bool,
+    /// Whether to leave room for long instructions, and not try to fit 80 columns.
+    pub is_wide: bool,
+}
+
+impl Layout {
+    /// What stands for an instruction of which only these bytes can be read.
+    pub fn unreadable(self, bytes: &[u8]) -> String {
+        self.bytes_column(&if bytes.is_empty() { "??".into() } else { hex(bytes) }) + "???"
+    }
+
+    fn bytes_column(self, bytes: &str) -> String {
+        match self {
+            Layout { hides_bytes: true, .. } => String::new(),
+            Layout { is_wide: true, .. } => format!("{bytes:23} "),
+            _ => format!("{bytes:15} "),
+        }
+    }
+}
 
 /// One decoded instruction, or one byte that starts none.
 #[derive(Clone)]
@@ -23,14 +49,23 @@ pub struct Instruction {
     arch: Arch,
     decoded: iced_x86::Instruction,
     bytes: [u8; LONGEST_INSTRUCTION],
+    layout: Layout,
 }
 
 impl Instruction {
     /// `None` if its bytes are unreadable. An invalid encoding is one byte long, and prints as `???`.
     pub fn decode(arch: Arch, memory: &dyn ReadAt, address: u64) -> Option<Instruction> {
+        Self::decode_as(8 * arch.pointer_size() as u32, arch, memory, address)
+    }
+
+    /// As [`Instruction::decode`], for 16-bit code.
+    pub fn decode_real_mode(arch: Arch, memory: &dyn ReadAt, address: u64) -> Option<Instruction> {
+        Self::decode_as(16, arch, memory, address)
+    }
+
+    fn decode_as(bits: u32, arch: Arch, memory: &dyn ReadAt, address: u64) -> Option<Instruction> {
         let mut bytes = [0; LONGEST_INSTRUCTION];
         let count = memory.read_at(address, &mut bytes);
-        let bits = 8 * arch.pointer_size() as u32;
         let decode = |options| {
             let mut decoder = Decoder::with_ip(bits, &bytes[..count], address, options | DecoderOptions::MPX);
             let decoded = decoder.decode();
@@ -46,7 +81,11 @@ impl Instruction {
             decoded.set_len(1);
             decoded.set_ip(address);
         }
-        Some(Instruction { arch, decoded, bytes })
+        Some(Instruction { arch, decoded, bytes, layout: Layout::default() })
+    }
+
+    pub fn with_layout(self, layout: Layout) -> Self {
+        Instruction { layout, ..self }
     }
 
     pub fn address(&self) -> u64 {
@@ -55,6 +94,11 @@ impl Instruction {
 
     pub fn next_address(&self) -> u64 {
         self.arch.truncate(self.decoded.next_ip())
+    }
+
+    /// In bytes.
+    pub fn size(&self) -> u64 {
+        self.decoded.len() as u64
     }
 
     pub fn is_return(&self) -> bool {
@@ -68,26 +112,27 @@ impl Instruction {
     /// Where a direct call or jump goes.
     pub fn branch_target(&self) -> Option<u64> {
         self.operands().into_iter().find_map(|operand| match operand {
-            Operand::Target(address) => Some(address),
+            Operand::Target(address) if !self.is_real_mode() => Some(address),
             _ => None,
         })
     }
 
     /// All of a `u` line after the address and its one space.
     pub fn text(&self, name: Namer) -> String {
-        let bytes: String = self.bytes().iter().map(|byte| format!("{byte:02x}")).collect();
-        let head = format!("{bytes:15} {}", self.mnemonic());
-        let operands = self.operands_text(name);
-        match (operands.is_empty(), bytes.len()) {
-            (true, _) => head,
-            (false, ..16) => format!("{head:23} {operands}"),
-            (false, _) => format!("{head:24} {operands}"),
+        let (column, usual_width) =
+            (self.layout.bytes_column(&hex(self.bytes())), self.layout.bytes_column("").len());
+        // Bytes that overflow their column move the operands by one place only, if the mnemonic leaves room.
+        let width = usual_width + MNEMONIC_WIDTH + usize::from(column.len() > usual_width);
+        let head = column + &self.mnemonic();
+        match self.operands_text(name) {
+            operands if operands.is_empty() => head,
+            operands => format!("{head:width$} {operands}"),
         }
     }
 
     /// The line as `r` shows it: with the memory that the instruction is about to use, or where it will go.
     pub fn text_in_context(&self, name: Namer, registers: &Registers, memory: &dyn ReadAt) -> String {
-        const LINE_WIDTH: usize = 79;
+        let width: usize = if self.layout.is_wide { 99 } else { 79 };
         let text = self.text(name);
         if let Some(target) = self.register_target(name, registers) {
             return format!("{text} {target}");
@@ -96,7 +141,7 @@ impl Instruction {
         else {
             return text;
         };
-        let room = LINE_WIDTH.saturating_sub(format!("{} {text} ", self.arch.format(0)).len());
+        let room = width.saturating_sub(format!("{} {text} ", self.arch.format(0)).len());
         format!("{text} {note:>room$}")
     }
 
@@ -110,9 +155,17 @@ impl Instruction {
         registers.filter(|&register| register != Register::None).map(register_name).collect()
     }
 
+    fn is_real_mode(&self) -> bool {
+        self.decoded.code_size() == iced_x86::CodeSize::Code16
+    }
+
     fn bytes(&self) -> &[u8] {
         &self.bytes[..self.decoded.len()]
     }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub(super) fn register_name(register: Register) -> String {

@@ -1,6 +1,6 @@
 //! How WinDbg spells operands.
 
-use iced_x86::{Code, Mnemonic, Register, RoundingControl};
+use iced_x86::{Code, Mnemonic, OpKind, Register, RoundingControl};
 use wdbg_model::Arch;
 
 use super::operand::{Memory, Operand};
@@ -25,7 +25,11 @@ impl Instruction {
                 format!("offset {symbol}")
             }
             Operand::Pointer(value) | Operand::Number(value) => number(value),
+            Operand::Target(offset) if self.is_real_mode() => format!("{offset:04X}"),
             Operand::Target(address) => self.code_address(address, name),
+            Operand::Far(selector, offset) if self.decoded.op0_kind() == OpKind::FarBranch16 => {
+                format!("{selector:04X}:{offset:04X}")
+            }
             Operand::Far(selector, offset) => format!("{selector:04X}:{offset:08X}"),
         };
         let mut texts: Vec<_> = operands.iter().enumerate().map(text).collect();

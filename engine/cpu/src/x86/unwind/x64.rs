@@ -1,14 +1,13 @@
 //! Undoes an x64 prologue, as the image's unwind codes describe it.
 
+use wdbg_formats::pe::unwind::{CHAIN_LIMIT, FunctionEntry as Entry};
 use wdbg_model::{ReadAt, ReadExt, Window, registers::x86::*};
 
 use super::{
     Step,
-    unwind_codes::{Entry, Info, Operation},
+    unwind_codes::{Info, Operation},
 };
 use crate::walk::{Cursor, Method};
-
-const CHAIN_LIMIT: usize = 32;
 
 impl Step<'_> {
     pub(super) fn by_unwind_info(&self) -> Option<Cursor> {
@@ -99,7 +98,7 @@ fn chain(image: &impl ReadAt, entry: &Entry) -> Option<Vec<(Entry, Info)>> {
     let mut chain = Vec::new();
     let mut next = Some(entry.clone());
     while let Some(entry) = next {
-        let info = entry.info(image).filter(|_| chain.len() < CHAIN_LIMIT)?;
+        let info = Info::read(image, &entry).filter(|_| chain.len() < CHAIN_LIMIT)?;
         next = info.parent.clone();
         chain.push((entry, info));
     }

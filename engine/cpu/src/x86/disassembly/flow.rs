@@ -1,0 +1,57 @@
+//! Where execution goes after an instruction.
+
+use iced_x86::{FlowControl, Mnemonic, OpKind, Register};
+
+use super::Instruction;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    Next,
+    Call(Callee),
+    /// To this address, or to the next instruction.
+    Branch(u64),
+    Jump(u64),
+    Return,
+    /// To a place that the instruction alone does not tell, as with a jump table.
+    Unknown,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Callee {
+    At(u64),
+    /// The address of a pointer to it.
+    Through(u64),
+    Unknown,
+}
+
+impl Instruction {
+    pub fn flow(&self) -> Flow {
+        let target = self.branch_target();
+        match self.decoded.flow_control() {
+            _ if self.decoded.mnemonic() == Mnemonic::Call => Flow::Call(
+                target
+                    .map(Callee::At)
+                    .or(self.fixed_address().map(Callee::Through))
+                    .unwrap_or(Callee::Unknown),
+            ),
+            FlowControl::ConditionalBranch | FlowControl::XbeginXabortXend => {
+                target.map_or(Flow::Next, Flow::Branch)
+            }
+            FlowControl::UnconditionalBranch | FlowControl::IndirectBranch => {
+                target.map_or(Flow::Unknown, Flow::Jump)
+            }
+            FlowControl::Return => Flow::Return,
+            _ => Flow::Next,
+        }
+    }
+
+    /// The address of the first operand, if no register has a part in it.
+    fn fixed_address(&self) -> Option<u64> {
+        let decoded = &self.decoded;
+        let is_fixed = decoded.op0_kind() == OpKind::Memory
+            && (decoded.memory_base() == Register::None || decoded.is_ip_rel_memory_operand())
+            && decoded.memory_index() == Register::None
+            && !matches!(decoded.segment_prefix(), Register::FS | Register::GS);
+        is_fixed.then(|| decoded.memory_displacement64())
+    }
+}
