@@ -2,7 +2,7 @@
 
 use std::{
     cell::RefCell,
-    fs,
+    env, fs,
     io::{self, BufRead, IsTerminal},
     rc::Rc,
     sync::atomic::Ordering,
@@ -33,8 +33,8 @@ pub fn run(cli: Cli) -> Result<()> {
     let terminal = Rc::new(Terminal::new(&cli.dump));
     let options = Options {
         path: cli.dump.clone(),
-        symbol_path: cli.symbol_path.unwrap_or_default(),
-        image_path: cli.image_path.unwrap_or_default(),
+        symbol_path: before_variable(cli.symbol_path, "_NT_SYMBOL_PATH"),
+        image_path: before_variable(cli.image_path, "_NT_EXECUTABLE_IMAGE_PATH"),
         symbols: wdbg_symstore::Settings { offline: cli.offline, ..Default::default() },
         lines: cli.lines,
         source_path: cli.srcpath.unwrap_or_default(),
@@ -61,6 +61,12 @@ pub fn run(cli: Cli) -> Result<()> {
         }
         result => result,
     }
+}
+
+/// cdb searches a flag's path and then the environment's. Programs that drive it count on both.
+fn before_variable(given: Option<String>, name: &str) -> String {
+    let paths = given.into_iter().chain(env::var(name)).filter(|path| !path.trim().is_empty());
+    Vec::from_iter(paths).join(";")
 }
 
 impl Console {

@@ -1,6 +1,7 @@
 //! Help while typing: in a session, in a script's text, on a terminal and over the language server protocol.
 
 mod completion;
+mod driven;
 mod help;
 mod lsp;
 mod scripts;
