@@ -5,12 +5,19 @@ use std::ops::Range;
 use nom::{
     Parser,
     branch::alt,
-    bytes::complete::{tag, take_till, take_till1, take_while1},
-    character::complete::{anychar, char},
-    sequence::delimited,
+    bytes::complete::{tag, take_till, take_till1, take_while_m_n, take_while1},
+    character::complete::{anychar, char, satisfy},
+    multi::many0,
+    sequence::{delimited, preceded},
 };
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    expression::Syntax,
+    script::inert,
+};
+
+pub type Parsed<'a, T> = nom::IResult<&'a str, T, ()>;
 
 pub struct Args<'a> {
     line: &'a str,
@@ -19,11 +26,32 @@ pub struct Args<'a> {
     pub quoted: String,
     /// The places of the commands within this one, such as a loop's body. They are parsed when they run.
     pub nested: Vec<Range<usize>>,
+    /// The names of the aliases that the commands so far define.
+    pub defined: Vec<&'a str>,
+    /// That of its expressions.
+    pub syntax: Syntax,
+    /// Whether `r` needs no `=`, as after `sq`.
+    pub is_quiet: bool,
 }
 
 impl<'a> Args<'a> {
     pub fn new(line: &'a str) -> Self {
-        Args { line, rest: line, quoted: line.to_owned(), nested: Vec::new() }
+        Args {
+            line,
+            rest: line,
+            quoted: line.to_owned(),
+            nested: Vec::new(),
+            defined: Vec::new(),
+            syntax: Syntax::Masm,
+            is_quiet: false,
+        }
+    }
+
+    /// Reads all of a text that is no part of the line, and so words its errors at once.
+    pub fn apart<T>(text: &'a str, syntax: Syntax, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mut args = Args { syntax, ..Args::new(text) };
+        let result = read(&mut args).and_then(|value| args.expect_end().map(|()| value));
+        result.map_err(|error| error.message(&args).map_or(error, Error::Message))
     }
 
     pub fn position(&self) -> usize {
@@ -43,6 +71,10 @@ impl<'a> Args<'a> {
         self.rest = &self.rest[bytes..];
     }
 
+    pub fn seek(&mut self, position: usize) {
+        self.rest = &self.line[position..];
+    }
+
     pub fn skip_space(&mut self) -> &mut Self {
         self.rest = self.rest.trim_start();
         self
@@ -51,6 +83,26 @@ impl<'a> Args<'a> {
     /// Whether the command ends here.
     pub fn is_at_end(&self) -> bool {
         matches!(self.rest.trim_start().chars().next(), None | Some(';'))
+    }
+
+    pub fn expect_end(&mut self) -> Result {
+        if self.is_at_end() {
+            return Ok(());
+        }
+        self.skip_space().take(anychar);
+        Err(Error::Caret("Extra character error"))
+    }
+
+    /// Moves past space and semicolons.
+    pub fn skip_separators(&mut self) -> &mut Self {
+        self.rest = self.rest.trim_start_matches(|c: char| c.is_whitespace() || c == ';');
+        self
+    }
+
+    pub fn rest_of_line(&mut self) -> &'a str {
+        let rest = self.rest;
+        self.advance(rest.len());
+        rest
     }
 
     /// Runs a parser at the cursor, and moves past what it took.
@@ -82,26 +134,40 @@ impl<'a> Args<'a> {
         self.skip_space().take(delimited(char('"'), take_till(|c| c == '"'), char('"')))
     }
 
-    /// Text in double quotes, in which `\"`, `\\`, `\n`, `\r`, `\t` and `\b` are as in C.
+    /// Text in double quotes, with C's escapes, if it comes next.
     pub fn escaped_text(&mut self) -> Result<Option<String>> {
-        if !self.eat("\"") {
-            return Ok(None);
-        }
-        let mut text = String::new();
-        loop {
-            text.push(match self.take(anychar).ok_or(Error::Caret("Malformed string"))? {
-                '"' => return Ok(Some(text)),
-                '\\' => match self.take(anychar) {
-                    Some('n') => '\n',
-                    Some('r') => '\r',
-                    Some('t') => '\t',
-                    Some('b') => '\x08',
-                    Some(c @ ('"' | '\\')) => c,
-                    _ => return Err(Error::SYNTAX),
-                },
-                c => c,
-            });
-        }
+        let text = self.eat("\"").then(|| self.escaped_until('"'));
+        text.map(|text| text.ok_or(Error::Caret("Trailing quote missing"))).transpose()
+    }
+
+    /// As [`Args::escaped_text`], for text that must be there and will not be run.
+    pub fn string(&mut self) -> Result<String> {
+        Ok(inert::restore(&self.escaped_text()?.ok_or(Error::Caret("Quotes required"))?))
+    }
+
+    /// Text with C's escapes, up to and past a closing quote.
+    pub fn escaped_until(&mut self, quote: char) -> Option<String> {
+        let code = |radix, most| {
+            take_while_m_n(1, most, move |c: char| c.is_digit(radix))
+                .map_opt(move |digits| char::from_u32(u32::from_str_radix(digits, radix).ok()?))
+        };
+        let letter =
+            anychar.map(|c| "abfnrtv".find(c).map_or(c, |index| b"\x07\x08\x0c\n\r\t\x0b"[index].into()));
+        let escape = preceded(char('\\'), alt((preceded(char('x'), code(16, 2)), code(8, 3), letter)));
+        let text = self.take(many0(escape.or(satisfy(|c| c != quote))))?;
+        self.take(char(quote)).map(|_| String::from_iter(text))
+    }
+
+    /// All up to the bracket that closes one that is already open, and then past that.
+    pub fn until_closing(&mut self, [opening, closing]: [char; 2]) -> Result<&'a str> {
+        let mut depth = 0;
+        let end = self.rest.find(|c| {
+            depth += i32::from(c == opening) - i32::from(c == closing);
+            depth < 0
+        });
+        let inner = &self.rest[..end.ok_or(Error::SYNTAX)?];
+        self.advance(inner.len() + 1);
+        Ok(inner)
     }
 
     /// Quoted text, or all up to the next space.
@@ -112,6 +178,15 @@ impl<'a> Args<'a> {
     /// Quoted text, or all up to the end of the command.
     pub fn text(&mut self) -> &'a str {
         self.quoted_text().or_else(|| self.take(take_till(|c| c == ';'))).unwrap_or_default()
+    }
+
+    /// All up to the end of the command, with any quotes and what they hold.
+    pub fn raw_text(&mut self) -> &'a str {
+        let start = self.position();
+        while self.take(take_till1(|c| c == ';' || c == '"')).is_some()
+            || matches!(self.escaped_text(), Ok(Some(_)))
+        {}
+        self.since(start)
     }
 
     /// Parses something unless the command ends here.

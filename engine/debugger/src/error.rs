@@ -1,5 +1,7 @@
 use wdbg_model::{Cancelled, MissingService};
 
+use crate::args::Args;
+
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 /// What ends a command, and the rest of its line.
@@ -12,6 +14,19 @@ pub enum Error {
     /// Shown with the rest of the line from an offset, as `Couldn't resolve error at 'REST'`.
     At(&'static str, usize),
     Message(String),
+    /// One of those, already shown with the nested line that it was in.
+    Reported,
+    Jump(Jump),
+}
+
+/// Control flow that leaves a block. The command that it is meant for catches it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Jump {
+    Break,
+    Continue,
+    Leave,
+    /// To the start of the line, for `z`.
+    Redo,
 }
 
 impl Error {
@@ -19,6 +34,28 @@ impl Error {
     pub const RANGE: Error = Error::Caret("Range error");
     pub const MEMORY: Error = Error::Caret("Memory access error");
     pub const BAD_REGISTER: Error = Error::Caret("Bad register error");
+    pub const OVERFLOW: Error = Error::Caret("Overflow error");
+
+    /// Its text, given the line that it is in. `None` if it is no failure to show.
+    pub fn message(&self, args: &Args) -> Option<String> {
+        Some(match self {
+            Error::Caret(what) if what.ends_with(" from") => format!("{what} '{}'", args.quoted),
+            Error::Caret(what) => format!("{what} in '{}'", args.quoted),
+            Error::At(what, position) => {
+                format!(
+                    "{what} '{}'",
+                    args.quoted.get(*position..).filter(|it| !it.is_empty()).unwrap_or("<EOL>")
+                )
+            }
+            Error::Message(message) => message.clone(),
+            _ => return None,
+        })
+    }
+
+    /// Lets a block's failure end only that block.
+    pub fn carry_on(result: Result) -> Result {
+        if result == Err(Error::Reported) { Ok(()) } else { result }
+    }
 }
 
 impl From<Cancelled> for Error {

@@ -31,7 +31,7 @@ pub enum Extent {
 
 impl Range {
     pub fn parse(args: &mut Args) -> Result<Self> {
-        let start = Expression::parse(args)?;
+        let start = Expression::parse_address(args)?;
         let limit = if args.eat("L") || args.eat("l") {
             args.quoted.replace_range(args.position() - 1..args.position(), "l");
             let (is_guarded, is_backwards) = (!args.eat("?"), args.eat("-"));
@@ -41,6 +41,22 @@ impl Range {
             args.optional(Expression::parse)?.map_or(Limit::None, Limit::End)
         };
         Ok(Range { start, limit })
+    }
+
+    /// For a command that has no default length.
+    pub fn parse_bounded(args: &mut Args) -> Result<Self> {
+        Some(Range::parse(args)?).filter(|range| !matches!(range.limit, Limit::None)).ok_or(Error::RANGE)
+    }
+
+    /// The start of a range of items of `size` bytes, and how many there are.
+    pub fn items(&self, session: &Session, size: u64, default_count: u64) -> Result<(u64, u64)> {
+        let (start, extent) = self.evaluate(session, size)?;
+        let count = match extent {
+            Extent::Default => default_count,
+            Extent::Count(count) => count,
+            Extent::Through(end) => (end - start) / size + 1,
+        };
+        Ok((start, count))
     }
 
     /// The start and the extent of a range of items of `size` bytes.

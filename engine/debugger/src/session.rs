@@ -1,7 +1,7 @@
 //! Opening a target, and the state that commands share.
 
 use std::{
-    cell::OnceCell,
+    cell::{OnceCell, RefCell},
     collections::{HashMap, HashSet},
     io,
     rc::Rc,
@@ -9,17 +9,22 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
-use wdbg_model::{Arch, Memory, Module, Notice, Notices, PageCache, RangeMap, Registers, Target};
+use wdbg_model::{
+    Arch, Edits, Layers, Memory, Module, Notice, Notices, PageCache, RangeMap, ReadExt, Registers, Target,
+};
 use wdbg_symstore::Store;
 
 use crate::{
     Frontend,
     commands::{self, Positions},
-    error::Result,
-    expression::TEMPORARY_COUNT,
+    error::{Error, Result},
+    expression::{Syntax, Variables},
+    log::Log,
     modules::ModuleSet,
     output::Output,
     scope::Scope,
+    script::{Aliases, Interpreter},
+    strings::Encoding,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -79,6 +84,7 @@ pub enum Outcome {
 
 pub struct Settings {
     pub radix: u32,
+    pub syntax: Syntax,
     pub lines: bool,
     pub links: bool,
     pub register_mask: u32,
@@ -98,7 +104,12 @@ pub struct Session {
     pub(crate) code_options: commands::code::Options,
     pub(crate) source: commands::source::SourceView,
     pub(crate) set_up: commands::breakpoints::SetUp,
-    pub(crate) temporaries: [u64; TEMPORARY_COUNT],
+    pub(crate) variables: Variables,
+    pub(crate) aliases: Aliases,
+    pub(crate) interpreter: Interpreter,
+    pub(crate) log: Rc<RefCell<Option<Log>>>,
+    pub(crate) memory_state: commands::memory::State,
+    edits: Rc<Edits>,
     pub(crate) edited_registers: HashMap<usize, Registers>,
     /// Where the threads' stacks are.
     pub(crate) stacks: OnceCell<RangeMap<()>>,
@@ -117,11 +128,17 @@ impl Session {
             _ => OpenFailure::Unreadable(error),
         })?;
         let mut target = wdbg_formats::open(cache.add(file), notices.clone())?;
+        let edits = Rc::new(Edits::default());
+        target.memory = Some(match target.memory.take() {
+            Some(lower) => Rc::new(Layers { upper: edits.clone(), lower }),
+            None => edits.clone(),
+        });
         let source = commands::source::SourceView::new(&options, &*host);
         let paths = [&*options.symbol_path, &options.image_path];
         let mut store = Store::new(host.clone(), cache, &notices, &options.path, paths, &options.symbols);
         store.set_aside = options.set_aside;
         let mut session = Session {
+            aliases: Aliases::for_dump(&options.path),
             path: options.path,
             modules: ModuleSet::open(&mut target, store, host.clone(), notices.clone()),
             host,
@@ -129,6 +146,7 @@ impl Session {
             scope: Scope::default(),
             settings: Settings {
                 radix: 16,
+                syntax: Syntax::Masm,
                 lines: options.lines,
                 links: true,
                 register_mask: wdbg_cpu::default_mask(target.arch),
@@ -138,7 +156,11 @@ impl Session {
             code_options: Default::default(),
             source,
             set_up: Default::default(),
-            temporaries: Default::default(),
+            variables: Variables::default(),
+            interpreter: Interpreter::default(),
+            log: Rc::default(),
+            memory_state: Default::default(),
+            edits,
             edited_registers: HashMap::new(),
             stacks: OnceCell::new(),
             notices,
@@ -161,24 +183,41 @@ impl Session {
         let mut out = self.output();
         // Only a cancel can fail this, and then the rest is unwanted.
         commands::banner(self, &mut out).ok();
+        out.flush();
     }
 
     pub fn prompt(&self) -> String {
-        format!("0:{:03}>", self.scope.thread)
+        match &self.interpreter.input {
+            Some(input) => input.prompt(self),
+            None => format!("0:{:03}>", self.scope.thread),
+        }
     }
 
     /// What entering `line` runs: an empty one repeats the one before.
     pub fn effective_line<'a>(&'a self, line: &'a str) -> &'a str {
-        if line.trim().is_empty() { &self.previous_line } else { line }
+        if line.trim().is_empty() && self.interpreter.input.is_none() { &self.previous_line } else { line }
     }
 
     pub fn execute(&mut self, line: &str) -> Outcome {
         let line = self.effective_line(line).to_owned();
-        let mut out = self.output();
-        let outcome = commands::run_line(self, &line, &mut out);
-        out.show_notices();
-        self.previous_line = line;
-        outcome
+        if self.interpreter.input.is_none() {
+            self.previous_line.clone_from(&line);
+        }
+        self.run_top_level(|session, out| {
+            out.log(&format!("{} {line}", session.prompt()));
+            session.run_line(&line, out)
+        })
+    }
+
+    /// Runs a file a line at a time, as `$<` does.
+    pub fn run_script(&mut self, path: &str) -> io::Result<Outcome> {
+        let text = self.read_text(path)?;
+        Ok(self.run_top_level(|session, out| commands::scripts::files::run_lines(session, out, &text)))
+    }
+
+    /// Copies all further commands and output to a file, as `.logopen` and `.logappend` do.
+    pub fn open_log(&mut self, path: &str, appends: bool) -> io::Result<()> {
+        Log::open(&*self.host, path, appends, Encoding::Ansi).map(|log| drop(self.log.replace(Some(log))))
     }
 
     /// Runs something with only the files that are already on this machine.
@@ -244,11 +283,17 @@ impl Session {
         Ok(self.target.memory()?)
     }
 
+    /// Changes the session's copy of memory, all or nothing. As in a process, what is not there cannot be written.
+    pub(crate) fn write_memory(&self, address: u64, bytes: &[u8]) -> Result {
+        self.memory()?.bytes(address, bytes.len() as u64).ok_or(Error::MEMORY)?;
+        Ok(self.edits.write(address, bytes).map_err(|full| full.to_string())?)
+    }
+
     pub(crate) fn process_id(&self) -> Option<u32> {
         self.target.process().ok()?.process().id
     }
 
-    fn output(&self) -> Output {
-        Output::new(self.host.clone(), self.notices.clone())
+    pub(crate) fn output(&self) -> Output {
+        Output::new(self.host.clone(), self.notices.clone(), self.log.clone())
     }
 }

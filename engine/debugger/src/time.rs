@@ -2,11 +2,22 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+
+/// From 1601, when Windows' clock starts.
+pub const SECONDS_BEFORE_1970: u64 = 11_644_473_600;
+const MOMENT: &str = "%a %b %e %T%.3f %Y (UTC + 0:00)";
 
 /// `Thu Mar 22 10:07:53.000 2018 (UTC + 0:00)`
 pub fn moment(since_1970: Duration) -> String {
-    format(since_1970, "%a %b %e %T%.3f %Y (UTC + 0:00)")
+    format(since_1970, MOMENT)
+}
+
+/// A count of 100 ns since 1601, in the form of [`moment`].
+pub fn file_time(ticks: u64) -> String {
+    let since_1970 =
+        SignedDuration::from_micros((ticks / 10) as i64 - (SECONDS_BEFORE_1970 * 1_000_000) as i64);
+    Timestamp::from_duration(since_1970).map_or("***** Invalid".into(), |it| it.strftime(MOMENT).to_string())
 }
 
 /// `Thu Mar 22 10:07:51 2018 (5AB38077)`

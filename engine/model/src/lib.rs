@@ -3,6 +3,7 @@
 //! Nothing here, or in any crate built on it below `wdbg`, does I/O. A [`Host`] supplies the files.
 
 mod arch;
+mod edits;
 mod file;
 mod host;
 mod identity;
@@ -14,6 +15,7 @@ mod services;
 mod target;
 
 pub use arch::Arch;
+pub use edits::{Edits, EditsFull};
 pub use file::{File, PageCache};
 pub use host::{Cancelled, Host, HostFile, Notice, Notices};
 pub use identity::{ImageId, PdbId, PdbReference, file_name, file_stem};

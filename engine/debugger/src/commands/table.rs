@@ -16,7 +16,7 @@ pub struct Command {
     pub help: &'static str,
     pub example: &'static str,
     pub needs: &'static [Service],
-    /// All that any form of it may do. An expression among its arguments may also reveal memory.
+    /// All that any form of it may do. An expression among its arguments may also reveal memory, or in C++ write it.
     pub effects: &'static [Effect],
     /// Whether options may touch its name, as in `knL`.
     pub(crate) letters_may_follow: bool,
@@ -30,6 +30,8 @@ pub enum Effect {
     ChangesState,
     RevealsMemory,
     RevealsPaths,
+    /// Only the session's copy of it, on a dump.
+    WritesMemory,
     LoadsSymbols,
     /// Reads or writes a file that the user names.
     UsesFiles,

@@ -1,10 +1,11 @@
-use wdbg_cpu::NamedRegister;
-use wdbg_model::ReadExt;
+use wdbg_cpu::{NamedRegister, RegisterKind};
+use wdbg_model::{ReadAt, ReadExt};
 
 use super::{Binary, Expression, Located, Step, Unary};
 use crate::{
     Session,
     error::{Error, Result},
+    values::{Number, Value},
 };
 
 impl Session {
@@ -16,8 +17,19 @@ impl Session {
             let value = match step {
                 Step::Number(value) => *value,
                 Step::Word(word) => self.word(word, position)?,
-                Step::Register(name) => self.register(name)?.ok_or(fail("Bad register error at"))?,
-                Step::Symbol(name) => self.symbol(name, position)?,
+                Step::Register(name) => self.masm_register(name)?.ok_or(fail("Bad register error at"))?,
+                Step::Symbol(name) => self.extend(self.symbol(name, position)?),
+                Step::SourceLine(place) => match self.line_addresses(place)?[..] {
+                    [address] => self.extend(address),
+                    [] => return Err(fail("No information found error at")),
+                    _ => return Err(fail("Ambiguous symbol error at")),
+                },
+                Step::SegmentBase(word) => self.extend(self.segment_base(word, pop()?)?),
+                Step::IsSuccess => {
+                    let (is_zero_good, result, function) = (pop()? != 0, pop()?, pop()?);
+                    self.is_success(self.arch().truncate(function), result, is_zero_good).into()
+                }
+                Step::Cpp(node) => self.plain(&self.evaluate_cpp(node)?),
                 Step::Unary(operator) => {
                     self.unary(*operator, pop()?).ok_or(fail("Memory access error at"))?
                 }
@@ -29,7 +41,15 @@ impl Session {
             stack.push(value);
         }
         self.host.check_cancelled()?;
-        stack.pop().ok_or(Error::SYNTAX)
+        stack.pop().ok_or(Error::SYNTAX).inspect(|&value| self.variables.last_expression.set(value))
+    }
+
+    /// The value with its type, and the number that it holds. MASM's values are `unsigned int64`.
+    pub(crate) fn evaluate_typed(&self, expression: &Expression) -> Result<(Value, Number)> {
+        match &expression.0[..] {
+            [Located(Step::Cpp(node), _)] => self.evaluate_cpp(node),
+            _ => self.evaluate(expression).map(|value| (Value::unsigned(value), value.into())),
+        }
     }
 
     pub(crate) fn address(&self, expression: &Expression) -> Result<u64> {
@@ -39,10 +59,43 @@ impl Session {
     /// A register or pseudo-register. `None` if there is none of that name.
     pub(crate) fn register(&self, name: &str) -> Result<Option<u64>> {
         let Some(register) = NamedRegister::find(self.arch(), name) else {
-            return self.pseudo_register(name);
+            return Ok(self
+                .pseudo_register(name)?
+                .and_then(|it| self.load(it))
+                .map(|it| it.1.integer() as u64));
         };
         let value = register.get(&self.registers()?);
         Ok(Some(value.ok_or_else(|| format!("Register {name} is unavailable: it was not captured."))? as u64))
+    }
+
+    /// A 32-bit target's whole registers are sign-extended, like its addresses.
+    fn masm_register(&self, name: &str) -> Result<Option<u64>> {
+        let Some(register) = NamedRegister::find(self.arch(), name) else {
+            return Ok(self.pseudo_register(name)?.and_then(|it| self.load(it)).map(|it| self.plain(&it)));
+        };
+        let is_word = register.kind == RegisterKind::Whole && register.bits == 32;
+        Ok(self.register(name)?.map(|value| if is_word { self.extend(value) } else { value }))
+    }
+
+    fn load(&self, value: Value) -> Option<(Value, Number)> {
+        let number = value.number(self.arch(), self.memory().ok()?)?;
+        Some((value, number))
+    }
+
+    /// A typed value, as MASM has it.
+    fn plain(&self, (value, number): &(Value, Number)) -> u64 {
+        if value.ty.item().is_some() { self.extend(number.integer() as u64) } else { number.integer() as u64 }
+    }
+
+    /// WinDbg holds a 32-bit address with its sign extended.
+    fn extend(&self, address: u64) -> u64 {
+        let unused = 64 - 8 * self.arch().pointer_size();
+        ((address as i64) << unused >> unused) as u64
+    }
+
+    /// Whether a function's result means success, by its type if that says.
+    fn is_success(&self, _function: u64, result: u64, is_zero_good: bool) -> bool {
+        (result == 0) == is_zero_good
     }
 
     fn word(&self, word: &str, position: usize) -> Result<u64> {
@@ -53,10 +106,11 @@ impl Session {
         let widened = word.strip_prefix(['e', 'E']).map(|rest| format!("r{rest}"));
         let widened = widened.filter(|name| name.ends_with(char::is_alphabetic) && name.len() == 3);
         let name = widened.as_deref().filter(|name| NamedRegister::find(self.arch(), name).is_some());
-        self.register(name.unwrap_or(word))?.map_or_else(|| self.symbol(word, position), Ok)
+        self.masm_register(name.unwrap_or(word))?
+            .map_or_else(|| Ok(self.extend(self.symbol(word, position)?)), Ok)
     }
 
-    fn symbol(&self, name: &str, position: usize) -> Result<u64> {
+    pub(super) fn symbol(&self, name: &str, position: usize) -> Result<u64> {
         let context = self.registers().ok().and_then(|registers| registers.ip());
         let is_malformed =
             name.ends_with('!') || name.starts_with(|c: char| c.is_ascii_digit()) && !name.contains('!');
@@ -72,18 +126,19 @@ impl Session {
 
     fn unary(&self, operator: Unary, value: u64) -> Option<u64> {
         let address = self.arch().truncate(value);
+        let read = |memory: &dyn ReadAt, address, size| match size {
+            Some(size) => memory.uint(address, size),
+            None => memory.pointer(self.arch(), address).map(|pointer| self.extend(pointer)),
+        };
         Some(match operator {
             Unary::Plus => value,
             Unary::Negate => value.wrapping_neg(),
             Unary::Not => (value == 0).into(),
             Unary::High => value >> 16 & 0xffff,
             Unary::Low => value & 0xffff,
-            Unary::Read(size) => self.memory().ok()?.uint(address, size)?,
-            Unary::ReadPointer => {
-                let unused = 64 - 8 * self.arch().pointer_size();
-                ((self.memory().ok()?.pointer(self.arch(), address)? as i64) << unused >> unused) as u64
-            }
-            Unary::EntryPoint => self.modules.at(address)?.entry_point()?,
+            Unary::Read(size) => read(self.memory().ok()?, address, size)?,
+            Unary::ReadPhysical(size) => read(self.target.physical_memory().ok()?, value, size)?,
+            Unary::EntryPoint => self.extend(self.modules.at(address)?.entry_point()?),
         })
     }
 

@@ -1,11 +1,31 @@
-//! MASM expressions. Parsing yields postfix steps; what a word means is settled only when they are run,
-//! because that depends on the radix and on the target.
+//! Expressions, in MASM's syntax or C++'s. Parsing yields postfix steps; what a word means is settled only when
+//! they are run, because that depends on the radix and on the target.
 
+mod cpp;
 mod evaluate;
-mod parse;
+mod masm;
 mod pseudo_registers;
 
-pub use pseudo_registers::{TEMPORARY_COUNT, temporary_index};
+use nom::{
+    Parser,
+    bytes::complete::{tag, tag_no_case},
+    combinator::value,
+};
+pub use pseudo_registers::{PSEUDO_REGISTERS, Variables, temporary_index};
+
+use crate::{
+    args::Args,
+    error::{Error, Result},
+};
+
+const NESTING_LIMIT: usize = 100;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Syntax {
+    #[default]
+    Masm,
+    Cpp,
+}
 
 pub struct Expression(Vec<Located>);
 
@@ -18,6 +38,13 @@ enum Step {
     Word(String),
     Register(String),
     Symbol(String),
+    /// What stood between backticks.
+    SourceLine(String),
+    /// The start of the segment whose selector is on the stack, and how that was written.
+    SegmentBase(String),
+    /// `$fnsucc`, of the three values on the stack.
+    IsSuccess,
+    Cpp(cpp::Node),
     Unary(Unary),
     Binary(Binary),
 }
@@ -29,8 +56,9 @@ enum Unary {
     Not,
     High,
     Low,
-    Read(u64),
-    ReadPointer,
+    /// Of so many bytes, or else of a pointer.
+    Read(Option<u64>),
+    ReadPhysical(Option<u64>),
     EntryPoint,
 }
 
@@ -54,4 +82,101 @@ enum Binary {
     Xor,
     Or,
     IsReadable,
+}
+
+impl Expression {
+    /// Takes the longest expression at the cursor, in the line's syntax.
+    pub fn parse(args: &mut Args) -> Result<Self> {
+        let syntax = args.syntax;
+        Reader::new(args).expression(syntax)
+    }
+
+    /// As [`Expression::parse`], with WinDbg's other words for one that is missing.
+    pub fn parse_address(args: &mut Args) -> Result<Self> {
+        Expression::parse(args).map_err(|error| match error {
+            Error::At(masm::MISSING, position) => Error::At("Address expression missing from", position),
+            error => error,
+        })
+    }
+
+    /// As [`Expression::parse`], where a word such as `and` may begin the next argument.
+    pub fn parse_before_word(args: &mut Args) -> Result<Self> {
+        let syntax = args.syntax;
+        Reader { takes_word_operators: false, ..Reader::new(args) }.expression(syntax)
+    }
+
+    /// Takes one operand, for places where an operator's spelling may begin the next argument.
+    pub fn parse_operand(args: &mut Args) -> Result<Self> {
+        match args.syntax {
+            Syntax::Masm => Reader::new(args).steps_of(Reader::masm_operand),
+            Syntax::Cpp => Reader::new(args).cpp_unary().map(Expression::from),
+        }
+    }
+
+    /// All of a C++ expression, whatever the line's syntax.
+    pub fn parse_cpp(args: &mut Args) -> Result<Self> {
+        Reader::new(args).cpp_sequence().map(Expression::from)
+    }
+
+    fn into_cpp(mut self) -> Result<cpp::Node, Self> {
+        match self.0.pop_if(|it| matches!(it.0, Step::Cpp(_))) {
+            Some(Located(Step::Cpp(node), _)) => Ok(node),
+            _ => Err(self),
+        }
+    }
+}
+
+impl From<cpp::Node> for Expression {
+    fn from(node: cpp::Node) -> Self {
+        Expression(vec![Located(Step::Cpp(node), 0)])
+    }
+}
+
+/// The state of parsing one expression, in which the two syntaxes may hold each other.
+struct Reader<'a, 'line> {
+    args: &'a mut Args<'line>,
+    steps: Vec<Located>,
+    depth: usize,
+    nodes: usize,
+    takes_word_operators: bool,
+}
+
+impl<'a, 'line> Reader<'a, 'line> {
+    fn new(args: &'a mut Args<'line>) -> Self {
+        Reader { args, steps: Vec::new(), depth: 0, nodes: 0, takes_word_operators: true }
+    }
+
+    fn expression(&mut self, syntax: Syntax) -> Result<Expression> {
+        match syntax {
+            Syntax::Masm => self.steps_of(|reader| reader.masm_binary(0)),
+            Syntax::Cpp => self.cpp_assignment().map(Expression::from),
+        }
+    }
+
+    /// `@@masm(...)`, `@@c++(...)`, or `@@(...)` in the `other` syntax, if one comes next.
+    fn switched(&mut self, other: Syntax) -> Result<Option<Expression>> {
+        let position = self.args.skip_space().position();
+        if !self.args.eat("@@") {
+            return Ok(None);
+        }
+        let named = value(Syntax::Masm, tag_no_case("masm(")).or(value(Syntax::Cpp, tag_no_case("c++(")));
+        let inner = match self.args.take(named.or(value(other, tag("(")))).ok_or(Error::SYNTAX)? {
+            Syntax::Masm => self.expression(Syntax::Masm)?,
+            Syntax::Cpp => self.cpp_sequence()?.into(),
+        };
+        if self.args.eat(")") { Ok(Some(inner)) } else { Err(Error::At("Syntax error at", position)) }
+    }
+
+    fn steps_of(&mut self, read: impl FnOnce(&mut Self) -> Result) -> Result<Expression> {
+        let start = self.steps.len();
+        read(self).map(|()| Expression(self.steps.split_off(start)))
+    }
+
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == NESTING_LIMIT {
+            return Err(format!("The expression nests more than {NESTING_LIMIT} deep.").into());
+        }
+        self.depth += 1;
+        read(self).inspect(|_| self.depth -= 1)
+    }
 }

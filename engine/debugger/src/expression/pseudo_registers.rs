@@ -1,59 +1,145 @@
 //! The values that the debugger offers under names that start with `$`.
 
+use std::cell::Cell;
+
 use wdbg_formats::windows::read_peb_address;
-use wdbg_model::{Window, registers::x86};
+use wdbg_model::{Arch, Window, registers::x86};
 
-use crate::{Session, error::Result};
+use crate::{
+    Session,
+    error::Result,
+    values::{Primitive, Type, Value},
+};
 
-pub const TEMPORARY_COUNT: usize = 20;
+const TEMPORARY_COUNT: usize = 20;
+
+/// Those that commands leave behind.
+#[derive(Default)]
+pub struct Variables {
+    pub temporaries: [Value; TEMPORARY_COUNT],
+    pub last_expression: Cell<u64>,
+    pub last_displayed: u64,
+    pub list_entry: u64,
+}
+
+pub struct PseudoRegister {
+    pub name: &'static str,
+    pub help: &'static str,
+    shape: Shape,
+    /// `None` if the target does not have it.
+    read: fn(&Session) -> Result<Option<u64>>,
+}
+
+/// Its type in C++.
+#[derive(Clone, Copy)]
+enum Shape {
+    Address,
+    Dword,
+    Qword,
+}
+
+const fn row(
+    name: &'static str,
+    shape: Shape,
+    help: &'static str,
+    read: fn(&Session) -> Result<Option<u64>>,
+) -> PseudoRegister {
+    PseudoRegister { name, help, shape, read }
+}
+
+/// All but the numbered: `$t0`, `$bp0`, `$exr_param0` and so on.
+#[rustfmt::skip]
+pub static PSEUDO_REGISTERS: &[PseudoRegister] = {
+    use Shape::*;
+    &[
+        row("$ip", Address, "the instruction pointer", |it| Ok(it.registers()?.ip())),
+        row("$csp", Address, "the stack pointer", |it| Ok(it.registers()?.sp())),
+        row("$ra", Address, "the current frame's return address", return_address),
+        row("$retreg", Address, "the register that holds a result", |it| Ok(it.registers()?.get(x86::AX))),
+        row("$retreg64", Qword, "the registers that hold a 64-bit result", wide_result),
+        row("$argreg", Qword, "the register that holds a first argument", |it| Ok(it.registers()?.get(x86::CX))),
+        row("$ea", Address, "the address that the current instruction uses", |it| effective_address(it, 0)),
+        row("$ea2", Address, "the second address that the current instruction uses", |it| effective_address(it, 1)),
+        row("$eventip", Address, "the instruction pointer at the event",
+            |it| Ok(it.thread_registers(it.event_thread().unwrap_or(0))?.ip())),
+        row("$previp", Address, "the instruction pointer at the event before", |_| Ok(None)),
+        row("$relip", Address, "the source of the last traced branch", |_| Ok(None)),
+        row("$scopeip", Address, "the current frame's instruction pointer", |it| Ok(it.current_frame()?.map(|it| it.physical.ip))),
+        row("$frame", Qword, "the current frame's number", |it| Ok(Some(it.scope.frame as u64))),
+        row("$tid", Dword, "the thread's id", |it| Ok(Some(it.thread()?.id.into()))),
+        row("$tpid", Dword, "the process's id", |it| Ok(it.process_id().map(u64::from))),
+        row("$dtid", Dword, "the thread's number in ~", |it| Ok(Some(it.scope.thread as u64))),
+        row("$dpid", Dword, "the process's number in |", |_| Ok(Some(0))),
+        row("$dsid", Dword, "the system's number in ||", |_| Ok(Some(0))),
+        row("$teb", Address, "the address of the thread's TEB", teb),
+        row("$thread", Address, "the address of the thread's TEB", teb),
+        row("$peb", Address, "the address of the PEB, from the thread's TEB", peb),
+        row("$proc", Address, "the address of the PEB, from the thread's TEB", peb),
+        row("$exentry", Address, "the entry point, from the program's image", |it| Ok(it.modules.program().and_then(|it| it.entry_point()))),
+        row("$ptrsize", Dword, "the size of a pointer", |it| Ok(Some(it.arch().pointer_size()))),
+        row("$pagesize", Dword, "the size of a page", |_| Ok(Some(0x1000))),
+        row("$exr_code", Dword, "the exception's code", |it| Ok(Some(it.exception()?.record.code.into()))),
+        row("$exr_numparams", Dword, "how many parameters the exception has", |it| Ok(Some(it.exception()?.record.parameter_count.into()))),
+        row("$exr_chance", Dword, "the exception's chance: 2 in a dump", |it| it.exception().map(|_| Some(2))),
+        row("$exp", Qword, "the last expression's value", |it| Ok(Some(it.variables.last_expression.get()))),
+        row("$p", Qword, "the first value of the last memory display", |it| Ok(Some(it.variables.last_displayed))),
+        row("$extret", Qword, "the entry that !list is at", |it| Ok(Some(it.variables.list_entry))),
+        row("$callret", Qword, "the result of the last .call", |_| Ok(None)),
+    ]
+};
 
 /// The number of one of `$t0` to `$t19`.
 pub fn temporary_index(name: &str) -> Option<usize> {
-    (0..TEMPORARY_COUNT).find(|index| name.eq_ignore_ascii_case(&format!("$t{index}")))
+    numbered(&name.to_ascii_lowercase(), "$t").filter(|&index| index < TEMPORARY_COUNT)
+}
+
+fn numbered(name: &str, prefix: &str) -> Option<usize> {
+    name.strip_prefix(prefix)?.parse().ok()
 }
 
 impl Session {
     /// `None` if there is none of that name.
-    pub(super) fn pseudo_register(&self, name: &str) -> Result<Option<u64>> {
+    pub(super) fn pseudo_register(&self, name: &str) -> Result<Option<Value>> {
         let name = name.to_ascii_lowercase();
-        let record = || self.exception().map(|exception| exception.record);
-        let (value, lacking) = match name.as_str() {
-            "$ip" => (self.registers()?.ip(), "the instruction pointer"),
-            "$csp" => (self.registers()?.sp(), "the stack pointer"),
-            "$retreg" => (self.registers()?.get(x86::AX), "the integer registers"),
-            "$eventip" => {
-                (self.thread_registers(self.event_thread().unwrap_or(0))?.ip(), "the instruction pointer")
-            }
-            "$scopeip" => (self.current_frame()?.map(|frame| frame.physical.ip), "the current frame"),
-            "$ra" => {
-                let exit = self.current_frame()?.and_then(|frame| frame.physical.exit);
-                (exit.map(|exit| exit.return_address), "the caller's frame")
-            }
-            "$frame" => (Some(self.scope.frame as u64), ""),
-            "$tid" => (Some(self.thread()?.id.into()), ""),
-            "$tpid" => (self.process_id().map(u64::from), "the process id"),
-            "$teb" | "$thread" => (Some(self.thread()?.teb), ""),
-            "$peb" | "$proc" => {
-                let teb = Window::new(self.memory()?, self.thread()?.teb, u64::MAX);
-                (read_peb_address(self.arch(), &teb), "the thread's TEB")
-            }
-            "$exentry" => (self.modules.program().and_then(|it| it.entry_point()), "the program's image"),
-            "$ptrsize" => (Some(self.arch().pointer_size()), ""),
-            "$pagesize" => (Some(0x1000), ""),
-            "$exr_code" => (Some(record()?.code.into()), ""),
-            "$exr_numparams" => (Some(record()?.parameter_count.into()), ""),
-            _ => {
-                return Ok(
-                    match name.strip_prefix("$exr_param").and_then(|index| index.parse::<usize>().ok()) {
-                        Some(index) => record()?.parameters.get(index).copied(),
-                        None => temporary_index(&name).map(|index| self.temporaries[index]),
-                    },
-                );
-            }
+        if let Some(index) = temporary_index(&name) {
+            return Ok(Some(self.variables.temporaries[index].clone()));
+        }
+        if let Some(index) = numbered(&name, "$exr_param") {
+            return Ok(self.exception()?.record.parameters.get(index).copied().map(Value::unsigned));
+        }
+        if let Some(id) = numbered(&name, "$bp") {
+            let breakpoint = u32::try_from(id).ok().and_then(|id| self.set_up.breakpoints.get(id));
+            return Ok(breakpoint.map(|it| Value::unsigned(it.address.unwrap_or(0))));
+        }
+        let Some(register) = PSEUDO_REGISTERS.iter().find(|it| it.name == name) else { return Ok(None) };
+        let lacking = || format!("{name} is unavailable: the target does not have {}.", register.help);
+        let ty = match register.shape {
+            Shape::Address => Type::from(Primitive::UCHAR).pointer(),
+            Shape::Dword => Primitive::UINT.into(),
+            Shape::Qword => Primitive::UINT64.into(),
         };
-        Ok(Some(
-            value
-                .ok_or_else(|| format!("{name} is unavailable: it needs {lacking}, which the dump lacks."))?,
-        ))
+        Ok(Some(Value::new(ty, (register.read)(self)?.ok_or_else(lacking)?.into(), self.arch())))
     }
+}
+
+fn return_address(session: &Session) -> Result<Option<u64>> {
+    Ok(session.current_frame()?.and_then(|frame| frame.physical.exit).map(|exit| exit.return_address))
+}
+
+fn wide_result(session: &Session) -> Result<Option<u64>> {
+    let registers = session.registers()?;
+    let high = if session.arch() == Arch::X86 { registers.get(x86::DX) } else { Some(0) };
+    Ok(high.zip(registers.get(x86::AX)).map(|(high, low)| high << 32 | low))
+}
+
+fn effective_address(_session: &Session, _index: usize) -> Result<Option<u64>> {
+    Ok(None)
+}
+
+fn teb(session: &Session) -> Result<Option<u64>> {
+    Ok(Some(session.thread()?.teb))
+}
+
+fn peb(session: &Session) -> Result<Option<u64>> {
+    Ok(read_peb_address(session.arch(), &Window::new(session.memory()?, session.thread()?.teb, u64::MAX)))
 }

@@ -116,7 +116,9 @@ pub fn resolve_deferred(session: &mut Session) -> Result {
     let deferred = session.set_up.breakpoints.at(None);
     for (id, text) in Vec::from_iter(deferred.filter_map(|(id, it)| Some((id, it.reference.clone()?)))) {
         session.host.check_cancelled()?;
-        if let Ok(address) = Expression::parse(&mut Args::new(&text)).and_then(|it| session.address(&it)) {
+        if let Ok(address) =
+            Args::apart(&text, session.settings.syntax, |args| session.address(&Expression::parse(args)?))
+        {
             session.set_up.breakpoints.change(id, |breakpoint| breakpoint.address = Some(address));
         }
     }

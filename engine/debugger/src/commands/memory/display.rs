@@ -1,72 +1,150 @@
-//! The `d*` displays. What was not captured is shown as question marks, never as zeros.
+//! The `d*` displays.
 
-use nom::{bytes::complete::tag_no_case, character::complete::one_of};
-use wdbg_model::{Arch, Memory};
+use nom::{
+    Parser,
+    bytes::complete::{tag, tag_no_case},
+    character::complete::char,
+    combinator::opt,
+};
+use wdbg_model::Memory;
 
+use super::rows::{Pointee, ROW_BYTES, Row, ascii, item_size};
 use crate::{
-    Session,
+    LineKind, Session,
     args::Args,
     commands::{Run, run},
     error::{Error, Result},
     expression::Expression,
     output::Output,
-    range::{Extent, Range},
+    range::Range,
+    strings::{Encoding, counted_buffer},
 };
 
 const DEFAULT_BYTES: u64 = 128;
-const ROW_BYTES: u64 = 16;
 const DEFAULT_STRING_LENGTH: u64 = 384;
 const STRING_ROW_LENGTH: u64 = 32;
 const WIDTH_LIMIT: u64 = 0x1_0000;
 const ROWS_PER_PROGRESS: u64 = 1 << 16;
 
-/// What every display takes.
-struct Request {
-    width: Option<Expression>,
-    range: Option<Range>,
+#[derive(Clone, Copy)]
+pub enum Form {
+    Numbers {
+        has_characters: bool,
+    },
+    Floats,
+    Bits,
+    Pointers(Pointee),
+    /// Up to a NUL.
+    String,
+    /// All of its length, in which a NUL is not seen.
+    Counted,
 }
 
-/// A run of items of one size, each `None` unless all its bytes are there.
-struct Row {
-    address: u64,
-    bytes: Vec<Option<u8>>,
-    size: usize,
-    /// How many items a full row has.
-    width: usize,
-    is_last: bool,
+/// How some items are to be shown.
+#[derive(Clone, Copy)]
+pub struct Display {
+    pub form: Form,
+    pub size: u64,
+    pub width: u64,
 }
 
-impl Request {
-    fn parse(args: &mut Args) -> Result<Self> {
-        let has_width = args.skip_space().take((one_of("/-"), tag_no_case("c "))).is_some() || args.eat("/c");
-        let width = has_width.then(|| Expression::parse_operand(args)).transpose()?;
-        if args.eat("/") {
+pub fn parse(name: &'static str, args: &mut Args) -> Result<Run> {
+    let (mut width, mut is_physical) = (None, false);
+    loop {
+        if args.skip_space().take(tag_no_case("/c").or(tag_no_case("-c "))).is_some() {
+            width = Some(Expression::parse_operand(args)?);
+        } else if !matches!(name, "ds" | "dS") && !is_physical && physical_switch(args) {
+            is_physical = true;
+        } else if args.eat("/") {
+            args.word();
             return Err(Error::SYNTAX);
+        } else {
+            break;
         }
-        Ok(Request { width, range: args.optional(Range::parse)? })
+    }
+    let range = args.optional(Range::parse)?;
+    run(move |session, out| {
+        let name = if name == "d" { session.memory_state.last_display } else { name };
+        session.memory_state.last_display = name;
+        let (mut display, count) = Display::named(name, session);
+        display.width = width.as_ref().map_or(Ok(display.width), |width| session.evaluate(width))?;
+        if !(1..=WIDTH_LIMIT).contains(&display.width) {
+            return Err(Error::Caret("Illegal column count"));
+        }
+        let (mut address, mut count) = match &range {
+            Some(range) => range.items(session, display.size, count)?,
+            None => (session.positions.memory.map_or_else(|| session.ip(), Ok)?, count),
+        };
+        let memory: &dyn Memory =
+            if is_physical { session.target.physical_memory()? } else { session.memory()? };
+        if let Form::Counted = display.form {
+            let Some((buffer, size)) = counted_buffer(session.arch(), memory, address) else {
+                out.aside(
+                    LineKind::Notice,
+                    format_args!("*** The memory at {} was not captured.", session.arch().format(address)),
+                );
+                return Ok(());
+            };
+            (address, count) = (buffer, size / display.size);
+        }
+        let first = Row::read(memory, address, display.size, [1, 1]).items().next().flatten();
+        session.positions.memory = Some(display.show(session, out, memory, address, count)?);
+        session.variables.last_displayed = first.unwrap_or(session.variables.last_displayed);
+        Ok(())
+    })
+}
+
+/// `/p`, perhaps with a kind of caching.
+pub fn physical_switch(args: &mut Args) -> bool {
+    args.skip_space().take((char('/'), tag_no_case("p"))).inspect(|_| caching(args)).is_some()
+}
+
+/// `[c]`, `[uc]` or `[wc]`, which make no difference to captured memory.
+pub fn caching(args: &mut Args) {
+    args.take(opt(tag("[c]").or(tag("[uc]")).or(tag("[wc]"))));
+}
+
+impl Display {
+    /// With the number of items that it shows by default.
+    pub fn named(name: &str, session: &Session) -> (Self, u64) {
+        let letters = Vec::from_iter(name.chars().skip(1));
+        let size = item_size(letters[usize::from(letters[0] == 'y')], session.arch());
+        let (form, count, width) = match letters[..] {
+            ['f'] => (Form::Floats, 16, 4),
+            ['D'] => (Form::Floats, 15, 3),
+            ['y', _] => (Form::Bits, 32 / size, 4 / size),
+            ['a' | 'u'] => (Form::String, DEFAULT_STRING_LENGTH, STRING_ROW_LENGTH),
+            ['s' | 'S'] => (Form::Counted, 0, STRING_ROW_LENGTH),
+            [_, 's'] => (Form::Pointers(Pointee::Symbol), DEFAULT_BYTES / size, 1),
+            [_, 'p'] => (Form::Pointers(Pointee::Pointer), DEFAULT_BYTES / size, 1),
+            [_, letter] => {
+                (Form::Pointers(Pointee::String(Encoding::of_letter(letter))), DEFAULT_BYTES / size, 1)
+            }
+            _ => (
+                Form::Numbers { has_characters: "bWc".contains(letters[0]) },
+                DEFAULT_BYTES / size,
+                ROW_BYTES / size,
+            ),
+        };
+        (Display { form, size, width }, count)
     }
 
-    /// Shows rows until the range ends, or `show` returns how few items of a row it used.
-    fn each_row(
-        &self,
-        session: &mut Session,
-        size: u64,
-        [default_count, default_width]: [u64; 2],
-        mut show: impl FnMut(&Session, &Row) -> Result<Option<usize>>,
-    ) -> Result {
-        let (mut address, extent) = match &self.range {
-            Some(range) => range.evaluate(session, size)?,
-            None => (session.positions.memory.map_or_else(|| session.ip(), Ok)?, Extent::Default),
-        };
-        let count = match extent {
-            Extent::Default => default_count,
-            Extent::Count(count) => count,
-            Extent::Through(end) => (end - address) / size + 1,
-        };
-        let width = self.width.as_ref().map_or(Ok(default_width), |width| session.evaluate(width))?;
-        if !(1..=WIDTH_LIMIT).contains(&width) {
-            return Err(Error::RANGE);
+    /// Returns the address after the last item shown.
+    pub fn show(
+        self,
+        session: &Session,
+        out: &mut Output,
+        memory: &dyn Memory,
+        start: u64,
+        count: u64,
+    ) -> Result<u64> {
+        let (arch, Display { form, size, width }) = (session.arch(), self);
+        let after = |items: u64| arch.truncate(start.wrapping_add(items.wrapping_mul(size)));
+        if let Form::Bits = form {
+            show_ruler(out, arch.format(0).len() + 2, size)?;
         }
+        // The first half of a surrogate pair, if the row before ended with one.
+        let mut pending = None;
         for done in (0..count).step_by(width as usize) {
             if done / width % ROWS_PER_PROGRESS == ROWS_PER_PROGRESS - 1 {
                 session
@@ -74,143 +152,49 @@ impl Request {
                     .progress(&format!("Reading memory: {}%", u128::from(done) * 100 / u128::from(count)));
             }
             let length = width.min(count - done);
-            let bytes = read(session.memory()?, address, (length * size) as usize);
-            let row = Row {
-                address,
-                bytes,
-                size: size as usize,
-                width: width as usize,
-                is_last: done + length == count,
-            };
-            let used = show(session, &row)?;
-            address =
-                session.arch().truncate(address.wrapping_add(size * used.map_or(length, |used| used as u64)));
-            session.positions.memory = Some(address);
-            if used.is_some() {
-                break;
+            let row = Row::read(memory, after(done), size, [length, width]);
+            match form {
+                Form::Numbers { has_characters } => row.numbers(arch, out, has_characters)?,
+                Form::Floats => row.floats(arch, out)?,
+                Form::Bits => row.bits(arch, out)?,
+                Form::Pointers(pointee) => row.pointers(session, out, pointee)?,
+                Form::String | Form::Counted => {
+                    let end =
+                        row.items().position(|item| item == Some(0)).filter(|_| matches!(form, Form::String));
+                    let items = row.items().take(end.unwrap_or(usize::MAX)).filter(|&item| item != Some(0));
+                    let is_last = end.is_some() || done + length == count;
+                    row.string(arch, out, &characters(items, size, &mut pending, is_last))?;
+                    if let Some(end) = end {
+                        return Ok(after(done + end as u64 + 1));
+                    }
+                }
             }
         }
-        Ok(())
+        Ok(after(count))
     }
 }
 
-impl Row {
-    fn items(&self) -> impl Iterator<Item = Option<u64>> {
-        let item = |bytes: &[Option<u8>]| {
-            bytes.iter().rev().try_fold(0, |value, &byte| Some(value << 8 | u64::from(byte?)))
-        };
-        self.bytes.chunks(self.size).map(item)
+fn characters(
+    items: impl Iterator<Item = Option<u64>>,
+    size: u64,
+    pending: &mut Option<u16>,
+    is_last: bool,
+) -> String {
+    if size == 1 {
+        return items.map(|item| ascii(item.map(|byte| byte as u8))).collect();
     }
+    let units = items.map(|item| item.map_or(b'?'.into(), |unit| unit as u16));
+    let mut units: Vec<u16> = pending.take().into_iter().chain(units).collect();
+    *pending = units.pop_if(|unit| (0xd800..0xdc00).contains(unit) && !is_last);
+    String::from_utf16_lossy(&units).replace(char::is_control, ".")
 }
 
-fn read(memory: &dyn Memory, address: u64, length: usize) -> Vec<Option<u8>> {
-    let (mut bytes, mut buffer) = (Vec::with_capacity(length), vec![0; length]);
-    while bytes.len() < length {
-        let (at, left) = (address.wrapping_add(bytes.len() as u64), length - bytes.len());
-        match memory.read_at(at, &mut buffer[..left]) {
-            0 => {
-                let hole = memory.next_readable(at).map_or(u64::MAX, |next| next - at).clamp(1, left as u64);
-                bytes.resize(bytes.len() + hole as usize, None);
-            }
-            count => bytes.extend(buffer[..count].iter().copied().map(Some)),
-        }
-    }
-    bytes
-}
-
-fn item_size(letter: char, arch: Arch) -> u64 {
-    match letter {
-        'a' | 'b' => 1,
-        'u' | 'w' | 'W' => 2,
-        'c' | 'd' => 4,
-        'q' => 8,
-        _ => arch.pointer_size(),
-    }
-}
-
-fn letter(name: &str) -> char {
-    name.chars().nth(1).unwrap_or('b')
-}
-
-fn digits(item: Option<u64>, size: usize) -> String {
-    match (item, size) {
-        (Some(value), 8) => Arch::X64.format(value),
-        (None, 8) => "????????`????????".into(),
-        (Some(value), _) => format!("{value:00$x}", 2 * size),
-        (None, _) => "??".repeat(size),
-    }
-}
-
-fn ascii(byte: Option<u8>) -> char {
-    byte.map_or('?', |byte| if (b' '..=b'~').contains(&byte) { byte.into() } else { '.' })
-}
-
-pub fn numbers(name: &str, args: &mut Args) -> Result<Run> {
-    let (letter, request) = (letter(name), Request::parse(args)?);
-    run(move |session, out| {
-        let size = item_size(letter, session.arch());
-        request.each_row(session, size, [DEFAULT_BYTES / size, ROW_BYTES / size], |session, row| {
-            let other_view = if letter == 'b' { "dps" } else { "db" };
-            out.link(session.arch().format(row.address), format_args!("{other_view} {:#x}", row.address))
-                .text(" ");
-            for (index, item) in row.items().enumerate() {
-                out.text(if size == 1 && index % 8 == 0 && index > 0 { '-' } else { ' ' })
-                    .text(digits(item, row.size));
-            }
-            if matches!(letter, 'b' | 'W' | 'c') {
-                let missing = row.width - row.bytes.len() / row.size;
-                out.text(" ".repeat(missing * (2 * row.size + 1) + 2));
-                out.text(row.bytes.iter().copied().map(ascii).collect::<String>());
-            }
-            out.end().map(|()| None)
-        })
-    })
-}
-
-pub fn pointers(name: &str, args: &mut Args) -> Result<Run> {
-    let (letter, request) = (letter(name), Request { width: None, ..Request::parse(args)? });
-    run(move |session, out| {
-        let size = item_size(letter, session.arch());
-        request.each_row(session, size, [DEFAULT_BYTES / size, 1], |session, row| {
-            out.link(session.arch().format(row.address), format_args!("db {:#x}", row.address)).text("  ");
-            match row.items().next().flatten() {
-                Some(value) => show_pointer(session, out, value, row.size),
-                None => out.line(digits(None, row.size)),
-            }
-            .map(|()| None)
-        })
-    })
-}
-
-fn show_pointer(session: &Session, out: &mut Output, value: u64, size: usize) -> Result {
-    let address = session.arch().truncate(value);
-    out.link(digits(Some(value), size), format_args!("dps {address:#x}"));
-    if let Some(location) = session.modules.locate(address).known() {
-        out.text(" ").link(location, format_args!("u {address:#x}"));
-    }
-    out.end()
-}
-
-pub fn string(name: &str, args: &mut Args) -> Result<Run> {
-    let (letter, request) = (letter(name), Request::parse(args)?);
-    run(move |session, out| {
-        // The first half of a surrogate pair, if the row before ended with one.
-        let mut pending = None;
-        let size = item_size(letter, session.arch());
-        request.each_row(session, size, [DEFAULT_STRING_LENGTH, STRING_ROW_LENGTH], |session, row| {
-            let items: Vec<_> = row.items().take_while(|&item| item != Some(0)).collect();
-            let used = (items.len() < row.bytes.len() / row.size).then_some(items.len() + 1);
-            let text = if size == 1 {
-                items.iter().map(|item| ascii(item.map(|byte| byte as u8))).collect()
-            } else {
-                let units = items.iter().map(|item| item.map_or(b'?'.into(), |unit| unit as u16));
-                let mut units: Vec<u16> = pending.take().into_iter().chain(units).collect();
-                pending =
-                    units.pop_if(|unit| (0xd800..0xdc00).contains(unit) && used.is_none() && !row.is_last);
-                String::from_utf16_lossy(&units).replace(char::is_control, ".")
-            };
-            out.link(session.arch().format(row.address), format_args!("db {:#x}", row.address));
-            out.line(format_args!("  \"{text}\"")).map(|()| used)
-        })
-    })
+/// The bits' numbers.
+fn show_ruler(out: &mut Output, indent: usize, size: u64) -> Result {
+    let numbers: &[_] = match size {
+        1 => &["76543210 76543210 76543210 76543210"],
+        _ => &[" 3          2          1          0", "10987654 32109876 54321098 76543210"],
+    };
+    let mut lines = numbers.iter().chain(&["-------- -------- -------- --------"]);
+    lines.try_for_each(|line| out.line(format_args!("{:indent$}{line}", "")))
 }

@@ -2,9 +2,11 @@
 
 use nom::{
     Parser,
-    bytes::complete::take_while1,
-    character::complete::{alpha1, char, one_of, usize},
+    bytes::complete::{tag_no_case, take_while1},
+    character::complete::{alpha1, char, one_of, satisfy, space0, usize},
     combinator::{opt, peek},
+    multi::many1,
+    number::complete::double,
     sequence::{preceded, terminated},
 };
 use wdbg_cpu::{
@@ -19,13 +21,20 @@ use crate::{
     error::{Error, Result},
     expression::{Expression, temporary_index},
     output::Output,
+    values::Value,
 };
 
 /// One of the comma-separated parts of `r`.
 struct Item {
     name: String,
     lanes: Option<Lanes>,
-    value: Option<Expression>,
+    value: Option<Assignment>,
+}
+
+enum Assignment {
+    Integer(Expression),
+    /// For an x87 register, or highest first for a vector.
+    Floats(Vec<f64>),
 }
 
 /// A way to cut a register up, such as `:4ud`.
@@ -43,19 +52,29 @@ enum LaneKind {
 }
 
 pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
+    let is_touching = !args.rest().starts_with(char::is_whitespace);
     if args.eat(".") {
         return run(|session, out| show_operands(session, out));
     }
+    if let Some((.., digit, _, _)) =
+        args.skip_space().take((tag_no_case("$.u"), satisfy(|c| c.is_ascii_digit()), space0, char('=')))
+    {
+        let (index, text) = (digit as usize - '0' as usize, args.rest_of_line().trim().to_owned());
+        return run(move |session, _| Ok(session.aliases.fixed[index].clone_from(&text)));
+    }
+    let is_typed = args.eat("?");
     let mask = (name == "rM").then(|| Expression::parse(args)).transpose()?;
     let is_last_letter = peek(nom::combinator::not(alpha1));
-    let letter_mask =
-        args.take(terminated(one_of("FX"), is_last_letter)).map(|it| if it == 'F' { 0x4 } else { 0x40 });
+    let letter_mask = is_touching
+        .then(|| args.take(terminated(one_of("FX"), is_last_letter)))
+        .flatten()
+        .map(|it| if it == 'F' { 0x4 } else { 0x40 });
     let mut items = Vec::new();
     while !args.is_at_end() {
         if !items.is_empty() {
             args.expect(",")?;
         }
-        items.push(Item::parse(args)?);
+        items.push(Item::parse(args, is_typed)?);
     }
     run(move |session, out| {
         if items.is_empty() || items.iter().any(|item| temporary_index(&item.name).is_none()) {
@@ -73,7 +92,17 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
         let mut shown = Vec::new();
         for item in &items {
             match &item.value {
-                Some(value) => item.assign(session, session.evaluate(value)?)?,
+                Some(Assignment::Floats(values)) => item.assign_floats(session, values)?,
+                Some(Assignment::Integer(value)) => match temporary_index(&item.name) {
+                    Some(index) if is_typed => {
+                        let (value, number) = session.evaluate_typed(value)?;
+                        session.variables.temporaries[index] = Value::new(value.ty, number, session.arch());
+                    }
+                    Some(index) => {
+                        session.variables.temporaries[index] = Value::unsigned(session.evaluate(value)?)
+                    }
+                    None => item.assign(session, session.evaluate(value)?)?,
+                },
                 None => shown.push(format!("{}={}", item.name, item.format(session)?)),
             }
         }
@@ -116,12 +145,20 @@ fn show_operands(session: &Session, out: &mut Output) -> Result {
 }
 
 impl Item {
-    fn parse(args: &mut Args) -> Result<Self> {
+    fn parse(args: &mut Args, is_typed: bool) -> Result<Self> {
         let name =
             preceded(opt(char('@')), take_while1(|c: char| c.is_ascii_alphanumeric() || "$_".contains(c)));
         let name = args.skip_space().take(name).ok_or(Error::BAD_REGISTER)?.to_ascii_lowercase();
         let lanes = args.eat(":").then(|| Lanes::parse(args)).transpose()?;
-        let value = args.eat("=").then(|| Expression::parse(args)).transpose()?;
+        let is_float =
+            ["xmm", "st"].iter().any(|it| name.starts_with(it)) && name.ends_with(char::is_numeric);
+        let is_bare = args.is_quiet && !args.is_at_end() && !args.rest().trim_start().starts_with(',');
+        let value = (args.eat("=") || is_bare).then(|| match is_float {
+            true => args.take(many1(preceded(space0, double))).map(Assignment::Floats).ok_or(Error::SYNTAX),
+            false if is_typed => Expression::parse_cpp(args).map(Assignment::Integer),
+            false => Expression::parse(args).map(Assignment::Integer),
+        });
+        let value = value.transpose()?;
         Ok(Item { name, lanes, value })
     }
 
@@ -139,25 +176,42 @@ impl Item {
     }
 
     fn assign(&self, session: &mut Session, value: u64) -> Result {
-        if let Some(index) = temporary_index(&self.name) {
-            session.temporaries[index] = value;
-            return Ok(());
-        }
         let (mut registers, value) = (session.registers()?, session.arch().truncate(value));
         match (self.name.as_str(), NamedRegister::find(session.arch(), &self.name)) {
             ("$ip", _) => registers.set(x86::IP, Some(value)),
             ("$csp", _) => registers.set(x86::SP, Some(value)),
-            (_, Some(register)) if matches!(register.kind, RegisterKind::X87 | RegisterKind::Vector) => {
-                return Err(
-                    "Floating-point and vector registers cannot be set; set xmm0l or xmm0h instead.".into()
-                );
-            }
             (_, Some(register)) if register.set(&mut registers, value.into()) => {}
             _ => return Err(Error::BAD_REGISTER),
         }
         session.set_registers(registers);
         Ok(())
     }
+
+    fn assign_floats(&self, session: &mut Session, values: &[f64]) -> Result {
+        let register = NamedRegister::find(session.arch(), &self.name).ok_or(Error::BAD_REGISTER)?;
+        let bits = match (register.kind, values) {
+            (RegisterKind::X87, &[value]) => extended(value),
+            (RegisterKind::Vector, [_, _, _, _]) => {
+                values.iter().fold(0, |bits, &it| bits << 32 | u128::from((it as f32).to_bits()))
+            }
+            _ => return Err(Error::SYNTAX),
+        };
+        let mut registers = session.registers()?;
+        register.set(&mut registers, bits);
+        session.set_registers(registers);
+        Ok(())
+    }
+}
+
+/// A double as the x87's 80 bits, in which the mantissa's leading one is stored.
+fn extended(value: f64) -> u128 {
+    let bits = u128::from(value.to_bits());
+    let exponent = match bits >> 52 & 0x7ff {
+        0 => return bits >> 63 << 79,
+        0x7ff => 0x7fff,
+        exponent => exponent + 0x3fff - 0x3ff,
+    };
+    bits >> 63 << 79 | exponent << 64 | 1 << 63 | (bits & ((1 << 52) - 1)) << 11
 }
 
 impl Lanes {

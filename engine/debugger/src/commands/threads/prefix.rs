@@ -71,14 +71,7 @@ pub fn execute(_: &str, args: &mut Args) -> Result<Run> {
     run(move |session, out| {
         let selection = session.take_selection_or_current();
         for index in selection.among(&session.target.threads()?.threads()) {
-            let message = match session.within(Scope::of_thread(index), |session| block.run(session, out)) {
-                Ok(()) => continue,
-                Err(Error::Message(message)) => message,
-                Err(Error::Caret(what)) => format!("^ {what} in '{}'", block.0),
-                Err(Error::At(what, at)) => format!("{what} '{}'", block.0.get(at..).unwrap_or_default()),
-                Err(stop) => return Err(stop),
-            };
-            out.aside(LineKind::Error, message);
+            Error::carry_on(session.within(Scope::of_thread(index), |session| block.run(session, out)))?;
         }
         Ok(())
     })

@@ -1,0 +1,53 @@
+//! Strings in the target's memory.
+
+use encoding_rs::{UTF_16LE, WINDOWS_1252};
+use wdbg_model::{Arch, ReadAt, ReadExt};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    /// A dump does not record its code page, so this is the Western one.
+    Ansi,
+    Utf16,
+}
+
+impl Encoding {
+    /// The `a` or `u` of a command's name or switch.
+    pub fn of_letter(letter: char) -> Self {
+        if letter == 'u' { Encoding::Utf16 } else { Encoding::Ansi }
+    }
+
+    pub fn unit(self) -> u64 {
+        if self == Encoding::Utf16 { 2 } else { 1 }
+    }
+
+    pub fn decode(self, bytes: &[u8]) -> String {
+        let encoding = if self == Encoding::Utf16 { UTF_16LE } else { WINDOWS_1252 };
+        encoding.decode_without_bom_handling(bytes).0.into_owned()
+    }
+
+    /// Narrow text becomes UTF-8, as it was typed.
+    pub fn encode(self, text: &str) -> Vec<u8> {
+        match self {
+            Encoding::Ansi => text.into(),
+            Encoding::Utf16 => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        }
+    }
+
+    /// Up to a NUL, a hole or `limit` characters. `None` if not even the first is readable.
+    pub fn terminated(self, memory: &dyn ReadAt, address: u64, limit: u64) -> Option<String> {
+        let (bytes, unit) = (memory.bytes_up_to(address, limit * self.unit()), self.unit() as usize);
+        let length = bytes.chunks_exact(unit).take_while(|it| it.iter().any(|&byte| byte != 0)).count();
+        (bytes.len() >= unit).then(|| self.decode(&bytes[..length * unit]))
+    }
+
+    /// The text of the `STRING` or `UNICODE_STRING` at an address.
+    pub fn counted(self, arch: Arch, memory: &dyn ReadAt, address: u64) -> Option<String> {
+        let (buffer, size) = counted_buffer(arch, memory, address)?;
+        Some(self.decode(&memory.bytes(buffer, size)?))
+    }
+}
+
+/// Where the characters of a `STRING` or `UNICODE_STRING` are, and their size in bytes.
+pub fn counted_buffer(arch: Arch, memory: &dyn ReadAt, address: u64) -> Option<(u64, u64)> {
+    Some((memory.pointer(arch, address.checked_add(arch.pointer_size())?)?, memory.u16(address)?.into()))
+}
