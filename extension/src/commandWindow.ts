@@ -1,7 +1,7 @@
 import type { Session } from "./engine/session";
 import type { Listener } from "./engine/transport";
 import type { FromWebview, SourceLink, Status, ToWebview, WindowSettings } from "./messages";
-import type { CompleteParams, Line, Summary } from "./protocol";
+import type { CompleteParams, Line, SourceOpened, Summary } from "./protocol";
 import { Scrollback } from "./scrollback";
 
 const OPENING = "Opening the dump…";
@@ -10,8 +10,7 @@ const RUNNING = "Running…";
 /** The editor tab that a command window lives in. */
 export interface Tab {
   post(message: ToWebview): void;
-  /** Resolves to false if the file is not found. */
-  openSource(link: SourceLink): Promise<boolean>;
+  showSource(file: string, line: number): void;
   close(): void;
   /** Asked before each command, so that going offline also holds for a dump that is already open. */
   mayDownload(): boolean;
@@ -23,6 +22,8 @@ export class CommandWindow {
   private summary?: Summary;
   private status: Status = { phase: "loading", message: OPENING };
   private readonly scrollback: Scrollback;
+  private prompt = "";
+  private lastWork = Promise.resolve();
   private running?: AbortController;
   private completing?: AbortController;
   private readonly awaitingShown: (() => void)[] = [];
@@ -91,22 +92,31 @@ export class CommandWindow {
     this.session?.dispose();
   }
 
-  private async run(lines: string[]): Promise<void> {
-    if (!this.session) return;
-    this.completing?.abort();
-    const { signal } = (this.running = new AbortController());
-    this.setStatus({ phase: "busy", message: RUNNING });
-    try {
-      let prompt = "";
+  private run(lines: string[]): Promise<void> {
+    return this.work(async (session, signal) => {
       for (const line of lines) {
         const params = { line, download: this.tab.mayDownload() };
-        ({ prompt } = (await this.session.execute(params, this.listener, signal)).state);
+        this.prompt = (await session.execute(params, this.listener, signal)).state.prompt;
         if (signal.aborted) break;
       }
-      this.setStatus({ phase: "ready", prompt });
-    } catch (error) {
-      this.fail(error);
-    }
+    });
+  }
+
+  /** Does something that the user can cancel, after whatever is running. */
+  private work(job: (session: Session, signal: AbortSignal) => Promise<void>): Promise<void> {
+    const start = async () => {
+      if (!this.session || this.status.phase === "failed") return;
+      this.completing?.abort();
+      this.running = new AbortController();
+      this.setStatus({ phase: "busy", message: RUNNING });
+      try {
+        await job(this.session, this.running.signal);
+        this.setStatus({ phase: "ready", prompt: this.prompt });
+      } catch (error) {
+        this.fail(error);
+      }
+    };
+    return (this.lastWork = this.status.phase === "busy" ? this.lastWork.then(start) : start());
   }
 
   private async complete(asked: CompleteParams): Promise<void> {
@@ -131,7 +141,8 @@ export class CommandWindow {
         break;
       case "action":
         if (notification.params.kind === "clear") this.clear();
-        else this.tab.close();
+        else if (notification.params.kind === "quit") this.tab.close();
+        else this.tab.showSource(notification.params.path, notification.params.line);
         break;
       case "stopped":
         // The answer to the request carries the same state.
@@ -140,10 +151,16 @@ export class CommandWindow {
   };
 
   // The message stays in the page, because a notification would turn parts of a path into command links.
-  private async openSource(link: SourceLink): Promise<void> {
-    if (await this.tab.openSource(link)) return;
-    const text = `${link.path} was not found. Open the folder that holds the source, or copy the file beside the dump.`;
-    this.tab.post({ type: "hint", text });
+  private async openSource({ path, line }: SourceLink): Promise<void> {
+    let opened: SourceOpened | undefined;
+    await this.work(async (session, signal) => {
+      opened = await session.openSource(
+        { path, line, download: this.tab.mayDownload() },
+        this.listener,
+        signal,
+      );
+    });
+    if (opened?.problem) this.tab.post({ type: "hint", text: opened.problem });
   }
 
   /** An empty message takes back the one before. */

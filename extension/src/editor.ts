@@ -5,7 +5,7 @@ import type { Downloads } from "./downloads/downloads";
 import { Session } from "./engine/session";
 import { WorkerTransport } from "./engine/workerTransport";
 import type { FromWebview } from "./messages";
-import { openSource } from "./openSource";
+import { confirm, showSource } from "./openSource";
 import { page } from "./page";
 import { isOffline, targetFor, windowSettings } from "./settings";
 
@@ -37,7 +37,7 @@ export class DumpEditorProvider implements vscode.CustomReadonlyEditorProvider {
     const { webview } = panel;
     const window = new CommandWindow(windowSettings(), {
       post: (message) => void webview.postMessage(message),
-      openSource: (link) => openSource(link, path.dirname(uri.fsPath)),
+      showSource: (file, line) => void showSource(path.resolve(path.dirname(uri.fsPath), file), line),
       close: () => void panel.dispose(),
       mayDownload: () => !isOffline(),
     });
@@ -75,6 +75,6 @@ export class DumpEditorProvider implements vscode.CustomReadonlyEditorProvider {
       );
     }
     const worker = vscode.Uri.joinPath(this.dist, "worker.cjs").fsPath;
-    return new Session(targetFor(uri.fsPath), () => new WorkerTransport(worker, this.downloads));
+    return new Session(targetFor(uri.fsPath), () => new WorkerTransport(worker, this.downloads, confirm));
   }
 }

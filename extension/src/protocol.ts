@@ -2,15 +2,19 @@
 
 export type JsonRpc = "2.0";
 
-export type Request = { jsonrpc: JsonRpc, id: number, } & ({ "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams });
+export type Request = { jsonrpc: JsonRpc, id: number, } & ({ "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams });
 
-export type Call = { "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams };
+export type Call = { "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams };
 
 export type OpenParams = { path: string, symbolPath: string, imagePath: string, symbols: SymbolSettings, 
 /**
  * Whether output shows source lines.
  */
 lines: boolean, 
+/**
+ * Searched for source files, at any depth.
+ */
+workspaceFolders?: Array<string>, 
 /**
  * The last checkpoint of an engine that died. Its paths replace those above.
  */
@@ -59,12 +63,12 @@ export type Task = { "kind": "get", url: string, headers: Array<[string, string]
 
 export type Response = { jsonrpc: JsonRpc, id: number, } & ({ "result": Answer } | { "error": Failure });
 
-export type Answer = Opened | Executed | Completions;
+export type Answer = Opened | Executed | Completions | SourceOpened;
 
 /**
  * The result of each method.
  */
-export type Results = { open: Opened, execute: Executed, complete: Completions, };
+export type Results = { open: Opened, execute: Executed, complete: Completions, openSource: SourceOpened, };
 
 export type Opened = { summary: Summary, state: State, };
 
@@ -112,7 +116,7 @@ message: string, };
 
 export type Notification = { jsonrpc: JsonRpc, } & ({ "method": "output", "params": { lines: Array<Line>, } } | { "method": "progress", "params": { message: string, } } | { "method": "action", "params": Action } | { "method": "stopped", "params": State });
 
-export type Action = { "kind": "clear" } | { "kind": "quit" };
+export type Action = { "kind": "clear" } | { "kind": "quit" } | { "kind": "openSource", path: string, line: number, };
 
 /**
  * A line holds no control character but the tab, so text from a dump cannot forge lines or drive a terminal.
@@ -151,3 +155,18 @@ export type Hover = { range: { start: number, end: number, },
 markdown: string, };
 
 export type Diagnostic = { range: { start: number, end: number, }, message: string, };
+
+/**
+ * Follows a source link. If its file is found, an action says where.
+ */
+export type OpenSourceParams = { path: string, line: number, 
+/**
+ * As for `execute`.
+ */
+download?: boolean, };
+
+export type SourceOpened = { 
+/**
+ * Why there was no file to open, fit to show to the user.
+ */
+problem: string | null, };

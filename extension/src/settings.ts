@@ -27,6 +27,9 @@ export function targetFor(path: string): Target {
       manual: !flag("windbg.symbols.autoLoad"),
     },
     lines: true,
+    workspaceFolders: (vscode.workspace.workspaceFolders ?? [])
+      .filter(({ uri }) => uri.scheme === "file")
+      .map(({ uri }) => uri.fsPath),
   };
 }
 

@@ -16,7 +16,13 @@ export function startDownloads({ tokens = new Map(), script = path.join(dist, "d
 /** A session on the built worker, which ends with the test. It never asks Microsoft's server. */
 export function startSession(
   dump,
-  { worker = path.join(dist, "worker.cjs"), downloads = startDownloads(), symbols = {}, ...paths } = {},
+  {
+    worker = path.join(dist, "worker.cjs"),
+    downloads = startDownloads(),
+    symbols = {},
+    confirm = undefined,
+    ...paths
+  } = {},
 ) {
   const defaults = {
     servers: [],
@@ -33,7 +39,7 @@ export function startSession(
     symbols: { ...defaults, ...symbols, microsoftServer: false },
     ...paths,
   };
-  const session = new Session(target, () => new WorkerTransport(worker, downloads));
+  const session = new Session(target, () => new WorkerTransport(worker, downloads, confirm));
   onTestFinished(() => session.dispose());
   return session;
 }

@@ -14,14 +14,22 @@ pub trait Frontend: Fetcher {
 
     fn act(&self, action: Action);
 
+    /// Asks the user a question, and waits for a yes or a no. Without anyone to ask, the answer is no.
+    fn confirm(&self, question: &str) -> bool;
+
     /// Opens a file that the user has named for writing, emptying it unless `appends`. Refuses the open dump, by
     /// any name, and whatever is not a regular file. The writer has no buffer.
     fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>>;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Action {
     Clear,
     Quit,
+    /// Shows a file of this machine. A relative path starts from the dump's folder.
+    OpenSource {
+        path: String,
+        line: u32,
+    },
 }

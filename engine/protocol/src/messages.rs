@@ -29,6 +29,7 @@ pub enum Call {
     Open(Box<OpenParams>),
     Execute(ExecuteParams),
     Complete(CompleteParams),
+    OpenSource(OpenSourceParams),
 }
 
 #[derive(Debug, Deserialize, TS)]
@@ -40,6 +41,9 @@ pub struct OpenParams {
     pub symbols: SymbolSettings,
     /// Whether output shows source lines.
     pub lines: bool,
+    /// Searched for source files, at any depth.
+    #[ts(optional)]
+    pub workspace_folders: Option<Vec<String>>,
     /// The last checkpoint of an engine that died. Its paths replace those above.
     pub restore: Option<Checkpoint>,
     /// Symbol and image files that must not be opened.
@@ -51,6 +55,16 @@ pub struct ExecuteParams {
     /// An empty line repeats the one before.
     pub line: String,
     /// With `false`, the command uses only the symbols that are already on this machine.
+    #[ts(optional)]
+    pub download: Option<bool>,
+}
+
+/// Follows a source link. If its file is found, an action says where.
+#[derive(Debug, Deserialize, TS)]
+pub struct OpenSourceParams {
+    pub path: String,
+    pub line: u32,
+    /// As for `execute`.
     #[ts(optional)]
     pub download: Option<bool>,
 }
@@ -83,14 +97,23 @@ pub enum Answer {
     Open(Box<Opened>),
     Execute(Executed),
     Complete(Completions),
+    OpenSource(SourceOpened),
 }
 
 /// The result of each method.
 #[derive(TS)]
+#[ts(rename_all = "camelCase")]
 pub struct Results {
     pub open: Opened,
     pub execute: Executed,
     pub complete: Completions,
+    pub open_source: SourceOpened,
+}
+
+#[derive(Debug, Serialize, TS)]
+pub struct SourceOpened {
+    /// Why there was no file to open, fit to show to the user.
+    pub problem: Option<String>,
 }
 
 #[derive(Debug, Serialize, TS)]

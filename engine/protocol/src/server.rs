@@ -14,6 +14,9 @@ pub trait Transport: Fetcher {
     /// As [`Frontend::create`].
     fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>>;
 
+    /// As [`Frontend::confirm`].
+    fn confirm(&self, question: &str) -> bool;
+
     fn notify(&self, notification: Notification);
 }
 
@@ -39,6 +42,7 @@ impl Server {
             Call::Open(params) => self.open(*params).map(|opened| Answer::Open(Box::new(opened))),
             Call::Execute(params) => self.execute(params).map(Answer::Execute),
             Call::Complete(params) => self.complete(params).map(Answer::Complete),
+            Call::OpenSource(params) => self.open_source(params).map(Answer::OpenSource),
         };
         self.client.flush();
         Response {
@@ -49,9 +53,27 @@ impl Server {
     }
 
     fn open(&mut self, params: OpenParams) -> Result<Opened, Failure> {
-        let OpenParams { path, symbol_path, image_path, symbols, lines, restore, set_aside } = params;
-        let options =
-            Options { path, symbol_path, image_path, symbols, lines, set_aside, ..Options::default() };
+        let OpenParams {
+            path,
+            symbol_path,
+            image_path,
+            symbols,
+            lines,
+            workspace_folders,
+            restore,
+            set_aside,
+        } = params;
+        let workspace_folders = workspace_folders.unwrap_or_default();
+        let options = Options {
+            path,
+            symbol_path,
+            image_path,
+            symbols,
+            lines,
+            workspace_folders,
+            set_aside,
+            ..Options::default()
+        };
         let mut session = Session::open(self.client.clone(), options)
             .map_err(|failure| Failure { code: Failure::CANNOT_OPEN, message: failure.to_string() })?;
         if let Some(checkpoint) = &restore {
@@ -70,10 +92,7 @@ impl Server {
             format_args!("{} {}", session.prompt(), session.effective_line(&line)),
         ));
         self.client.flush();
-        let outcome = match download {
-            Some(false) => session.without_downloads(|session| session.execute(&line)),
-            _ => session.execute(&line),
-        };
+        let outcome = with_downloads(session, download, |session| session.execute(&line));
         let cancelled = outcome == Outcome::Cancelled;
         Ok(Executed { state: state(session, self.stop), cancelled })
     }
@@ -82,6 +101,20 @@ impl Server {
         let session = self.session.as_mut().ok_or_else(nothing_open)?;
         Ok(typing::complete_with(&line, cursor, |line, cursor| session.complete(line, cursor)))
     }
+
+    fn open_source(&mut self, params: OpenSourceParams) -> Result<SourceOpened, Failure> {
+        let session = self.session.as_mut().ok_or_else(nothing_open)?;
+        let open = |session: &mut Session| session.open_source(&params.path, params.line);
+        Ok(SourceOpened { problem: with_downloads(session, params.download, open) })
+    }
+}
+
+fn with_downloads<T>(
+    session: &mut Session,
+    download: Option<bool>,
+    run: impl FnOnce(&mut Session) -> T,
+) -> T {
+    if download == Some(false) { session.without_downloads(run) } else { run(session) }
 }
 
 fn nothing_open() -> Failure {
@@ -146,6 +179,11 @@ impl Frontend for Client {
 
     fn act(&self, action: Action) {
         self.send(Event::Action(action));
+    }
+
+    fn confirm(&self, question: &str) -> bool {
+        self.flush();
+        self.transport.confirm(question)
     }
 
     fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>> {

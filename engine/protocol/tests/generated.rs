@@ -43,6 +43,7 @@ fn typescript_types_are_current() {
     );
     declare!(Notification, Action, Line, LineKind, Span, Link);
     declare!(CompleteParams, Completions, Completion, CompletionKind, Hover, Diagnostic);
+    declare!(OpenSourceParams, SourceOpened);
     check("extension/src/protocol.ts", &text);
 }
 

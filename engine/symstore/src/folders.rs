@@ -7,7 +7,7 @@ use wdbg_model::Host;
 /// How the host writes paths.
 #[derive(Clone)]
 pub struct Syntax {
-    is_windows: bool,
+    pub is_windows: bool,
     home: String,
 }
 

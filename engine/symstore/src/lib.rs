@@ -6,6 +6,7 @@
 mod credentials;
 pub mod download;
 mod folders;
+mod origin;
 mod path;
 mod search;
 mod server;
@@ -15,7 +16,8 @@ mod wanted;
 pub use credentials::token_endpoints;
 pub use download::{Batch, Downloader, Fetched};
 pub use folders::parent;
+pub use origin::Origin;
 pub use path::{MICROSOFT_SERVER, redact};
-pub use search::{Attempt, Fetcher, Found, Mode, Outcome, Search, Store};
+pub use search::{Attempt, Fetcher, Found, Mode, Outcome, RemoteSource, Search, Store, shared_parts};
 pub use settings::Settings;
 pub use wanted::{Kind, Refusal, Wanted};

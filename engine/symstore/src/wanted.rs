@@ -117,7 +117,7 @@ pub(crate) fn compressed_name(name: &str) -> String {
 }
 
 /// The last part of a path, if on every system it names a plain file in the folder that it is joined to.
-fn safe_name(path: &str) -> Option<String> {
+pub(crate) fn safe_name(path: &str) -> Option<String> {
     let name = file_name(path);
     let first = name.split('.').next().unwrap_or(name).trim_end().to_ascii_uppercase();
     let is_port =

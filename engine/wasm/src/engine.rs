@@ -36,6 +36,10 @@ extern "C" {
     #[wasm_bindgen(method)]
     fn notify(this: &Host, message: JsValue);
 
+    /// Blocks until the user has answered, or the request is cancelled.
+    #[wasm_bindgen(method)]
+    fn confirm(this: &Host, question: &str) -> bool;
+
     /// Blocks until the downloader has answered, or the request is cancelled.
     #[wasm_bindgen(method)]
     fn fetch(this: &Host, batch: &str) -> Option<String>;
@@ -97,6 +101,10 @@ impl Transport for Host {
     fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>> {
         let number = Host::create(self, path, appends).map_err(io_error)?;
         Ok(Box::new(Writer(Handle { files: Files::clone(self), number })))
+    }
+
+    fn confirm(&self, question: &str) -> bool {
+        Host::confirm(self, question)
     }
 
     fn notify(&self, notification: Notification) {

@@ -20,7 +20,7 @@ pub struct Cli {
     #[arg(short = 'i', value_name = "IMAGES")]
     pub image_path: Option<String>,
 
-    /// Accepted for cdb's sake; no command reads source files
+    /// Folders with source files, searched before _NT_SOURCE_PATH; srv* allows downloads
     #[arg(long, value_name = "PATH")]
     pub srcpath: Option<String>,
 

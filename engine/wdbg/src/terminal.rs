@@ -124,7 +124,22 @@ impl Frontend for Terminal {
         match action {
             Action::Clear => self.decorate("\x1b[2J\x1b[H"),
             Action::Quit => self.print("quit:\n"),
+            // The command has printed the place.
+            Action::OpenSource { .. } => {}
         }
+    }
+
+    /// Piped input is commands, and never an answer.
+    fn confirm(&self, question: &str) -> bool {
+        if !self.is_interactive || !io::stdin().is_terminal() {
+            return false;
+        }
+        self.print(&format!("{question} (y/n) "));
+        self.note(self.flush());
+        let mut answer = String::new();
+        self.note(io::stdin().read_line(&mut answer).map(drop));
+        self.log(&answer);
+        ["y", "yes"].contains(&&*answer.trim().to_lowercase())
     }
 
     fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn Write>> {

@@ -9,7 +9,9 @@ import type {
   Line,
   Opened,
   OpenParams,
+  OpenSourceParams,
   Results,
+  SourceOpened,
 } from "../protocol";
 import { EngineDied, type Listener, type Transport } from "./transport";
 
@@ -54,25 +56,41 @@ export class Session {
     });
   }
 
-  /** Resolves to nothing if the engine died of it. This rejects only if the session cannot go on. */
   complete(
     params: CompleteParams,
     listener: Listener,
     signal?: AbortSignal,
   ): Promise<Completions | undefined> {
-    return this.inTurn(async () => {
-      try {
-        return await this.call({ method: "complete", params }, listener, signal);
-      } catch (error) {
-        await this.recover(error, listener);
-        return undefined;
-      }
-    });
+    return this.attempt({ method: "complete", params }, listener, signal);
+  }
+
+  openSource(
+    params: OpenSourceParams,
+    listener: Listener,
+    signal?: AbortSignal,
+  ): Promise<SourceOpened | undefined> {
+    return this.attempt({ method: "openSource", params }, listener, signal);
   }
 
   dispose(): void {
     this.disposed = true;
     this.transport.kill();
+  }
+
+  /** Resolves to nothing if the engine died of it. This rejects only if the session cannot go on. */
+  private attempt<C extends Call>(
+    call: C,
+    listener: Listener,
+    signal?: AbortSignal,
+  ): Promise<Results[C["method"]] | undefined> {
+    return this.inTurn(async () => {
+      try {
+        return await this.call(call, listener, signal);
+      } catch (error) {
+        await this.recover(error, listener);
+        return undefined;
+      }
+    });
   }
 
   private inTurn<T>(job: () => Promise<T>): Promise<T> {

@@ -3,8 +3,8 @@ import type { Notification, Response } from "../protocol";
 
 export interface WorkerData {
   shared: SharedArrayBuffer;
-  /** Carries one answer to each batch: its result, or nothing if the request was cancelled. */
-  fetched: MessagePort;
+  /** Carries one answer to each batch and question, or nothing if the request was cancelled. */
+  answers: MessagePort;
 }
 
 export type FromWorker =
@@ -13,11 +13,13 @@ export type FromWorker =
   /** Names each symbol or image file as a request turns to it. */
   | { reading: string }
   /** Files to download. It may hold a token, so it is never logged. */
-  | { batch: string };
+  | { batch: string }
+  /** For the user to say yes or no to. */
+  | { question: string };
 
 const CANCELLED = 0;
 const BACKLOG = 1;
-const FETCHED = 2;
+const ANSWERED = 2;
 
 /** The engine can print far faster than a window can show, so it pauses this many lines ahead. */
 export const BACKLOG_LIMIT = 8192;
@@ -53,13 +55,13 @@ export class Signals {
     Atomics.notify(this.slots, BACKLOG);
   }
 
-  /** Blocks until a batch's answer has been posted. */
-  awaitFetched(): void {
-    while (Atomics.exchange(this.slots, FETCHED, 0) === 0) Atomics.wait(this.slots, FETCHED, 0);
+  /** Blocks until an answer has been posted. */
+  awaitAnswer(): void {
+    while (Atomics.exchange(this.slots, ANSWERED, 0) === 0) Atomics.wait(this.slots, ANSWERED, 0);
   }
 
-  announceFetched(): void {
-    Atomics.store(this.slots, FETCHED, 1);
-    Atomics.notify(this.slots, FETCHED);
+  announceAnswer(): void {
+    Atomics.store(this.slots, ANSWERED, 1);
+    Atomics.notify(this.slots, ANSWERED);
   }
 }

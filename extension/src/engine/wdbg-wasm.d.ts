@@ -19,6 +19,8 @@ declare module "wdbg-wasm" {
     variable(name: string): string | undefined;
     cancelled(): boolean;
     notify(message: import("../protocol").Notification): void;
+    /** Blocks until the user has answered, or the request is cancelled. */
+    confirm(question: string): boolean;
     /** Blocks until a `Downloader` has the batch's result, or the request is cancelled. */
     fetch(batch: string): string | undefined;
   }

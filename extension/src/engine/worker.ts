@@ -8,7 +8,7 @@ import type { Request } from "../protocol";
 import { create, files } from "./files";
 import { type FromWorker, Signals, type WorkerData } from "./signals";
 
-const { shared, fetched } = workerData as WorkerData;
+const { shared, answers } = workerData as WorkerData;
 const signals = new Signals(shared);
 const paths = new Map<number, string>();
 let dump = "";
@@ -39,11 +39,8 @@ const engine = new Engine({
     post(message);
     if (message.method === "output") signals.produce(message.params.lines.length);
   },
-  fetch(batch) {
-    post({ batch });
-    signals.awaitFetched();
-    return receiveMessageOnPort(fetched)?.message as string | undefined;
-  },
+  confirm: (question) => ask({ question }) === true,
+  fetch: (batch) => ask({ batch }) as string | undefined,
 });
 
 parentPort?.on("message", (request: Request) => {
@@ -55,6 +52,12 @@ parentPort?.on("message", (request: Request) => {
 /** The extension host's working directory means nothing to a user, so paths start from the dump's folder. */
 function resolve(path: string): string {
   return nodePath.resolve(nodePath.dirname(dump), path);
+}
+
+function ask(message: FromWorker): unknown {
+  post(message);
+  signals.awaitAnswer();
+  return receiveMessageOnPort(answers)?.message;
 }
 
 function post(message: FromWorker): void {

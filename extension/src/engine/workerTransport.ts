@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { MessageChannel, Worker } from "node:worker_threads";
 import type { Downloads } from "../downloads/downloads";
 import type { Line, Request, Response } from "../protocol";
@@ -15,7 +16,7 @@ interface Pending {
 /** The engine as wasm, in a worker thread. */
 export class WorkerTransport implements Transport {
   private readonly signals = new Signals();
-  private readonly fetched = new MessageChannel();
+  private readonly answers = new MessageChannel();
   private readonly worker: Worker;
   private pending?: Pending;
   private causeOfDeath?: string;
@@ -23,9 +24,10 @@ export class WorkerTransport implements Transport {
   constructor(
     script: string,
     private readonly downloads: Downloads,
+    private readonly confirm: (question: string) => Promise<boolean> = () => Promise.resolve(false),
   ) {
-    const workerData: WorkerData = { shared: this.signals.buffer, fetched: this.fetched.port2 };
-    this.worker = new Worker(script, { workerData, transferList: [workerData.fetched] })
+    const workerData: WorkerData = { shared: this.signals.buffer, answers: this.answers.port2 };
+    this.worker = new Worker(script, { workerData, transferList: [workerData.answers] })
       .on("message", (message: FromWorker) => void this.receive(message))
       .on("error", (error) => (this.causeOfDeath ??= `failed (${String(error)})`))
       // Node delivers a worker's last messages before "exit", but not always before "error".
@@ -60,8 +62,11 @@ export class WorkerTransport implements Transport {
     if ("reading" in message) {
       this.pending.suspect = message.reading;
     } else if ("batch" in message) {
-      this.fetched.port1.postMessage(await this.fetch(message.batch, this.pending));
-      this.signals.announceFetched();
+      this.answer(await this.fetch(message.batch, this.pending));
+    } else if ("question" in message) {
+      const { signal } = this.pending.cancellation;
+      const answer = signal.aborted || Promise.race([this.confirm(message.question), once(signal, "abort")]);
+      this.answer((await answer) === true && !signal.aborted);
     } else if ("id" in message) {
       this.pending.resolve(message);
       this.pending = undefined;
@@ -69,6 +74,11 @@ export class WorkerTransport implements Transport {
       await this.pending.listener(message);
       if (message.method === "output") this.signals.consume(message.params.lines.length);
     }
+  }
+
+  private answer(value: string | boolean | undefined): void {
+    this.answers.port1.postMessage(value);
+    this.signals.announceAnswer();
   }
 
   private async fetch(batch: string, { listener, cancellation }: Pending): Promise<string | undefined> {

@@ -3,6 +3,7 @@
 use std::{collections::HashSet, rc::Rc};
 
 use wdbg_model::file_name;
+use wdbg_symstore::shared_parts;
 
 use super::LoadedModule;
 use crate::{
@@ -61,10 +62,11 @@ fn best_files<'a>(
     files
 }
 
-/// How many parts two paths end with alike.
-fn shared_parts(one: &str, other: &str) -> usize {
-    let parts = |path| str::rsplit(path, ['/', '\\']).map(str::to_lowercase);
-    parts(one).zip(parts(other)).take_while(|(one, other)| one == other).count()
+impl LoadedModule {
+    /// The files of this module that a path may mean.
+    pub fn recorded_files(&self, path: &str) -> Vec<(&LoadedModule, Rc<str>)> {
+        best_files([self].into_iter(), path)
+    }
 }
 
 /// As in C, whatever the radix. A `+` may follow, which asks for what is done anyway.

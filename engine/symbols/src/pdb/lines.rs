@@ -5,7 +5,7 @@ use std::{collections::HashMap, ops::Range};
 use wdbg_model::{ReadExt, partition_point};
 
 use super::{addresses::Addresses, container::Stream};
-use crate::MARKER_LINES;
+use crate::{MARKER_LINES, source::Checksum};
 
 const LINES: u32 = 0xf2;
 const FILE_CHECKSUMS: u32 = 0xf4;
@@ -102,6 +102,11 @@ impl Lines {
     /// Where a file's name is among the PDB's strings.
     pub fn name_offset(&self, file: u32) -> Option<u32> {
         self.files.u32(file.into())
+    }
+
+    pub fn checksum(&self, file: u32) -> Option<Checksum> {
+        let [size, kind] = self.files.array(u64::from(file) + 4)?;
+        Checksum::new(kind, &self.files.bytes(u64::from(file) + 6, size.into())?)
     }
 }
 

@@ -4,8 +4,10 @@ use std::{collections::HashMap, rc::Rc};
 
 use wdbg_model::{Cancelled, Host, ReadExt};
 
-use super::{DBI_STREAM, Pdb, unit::Unit};
-use crate::source::{FirstLine, Sources, has_name};
+use super::{DBI_STREAM, INFO_STREAM, Pdb, named_stream, unit::Unit};
+use crate::source::{Checksum, FirstLine, Sources, has_name};
+
+const TEXT_LIMIT: u64 = 64 << 20;
 
 impl Sources for Pdb {
     fn files_named(&self, name: &str) -> Vec<Rc<str>> {
@@ -36,6 +38,16 @@ impl Sources for Pdb {
         starts.sort();
         starts.dedup();
         Ok(starts)
+    }
+
+    fn checksum(&self, path: &str) -> Option<Checksum> {
+        let (unit, file) = self.units_with(path).next()?;
+        unit.lines(&self.addresses).checksum(file)
+    }
+
+    fn stream_text(&self, name: &str) -> Option<String> {
+        let stream = self.container.stream(named_stream(&self.container.stream(INFO_STREAM), name)?);
+        Some(String::from_utf8_lossy(&stream.bytes_up_to(0, TEXT_LIMIT)).into_owned())
     }
 }
 

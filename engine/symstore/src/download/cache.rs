@@ -35,8 +35,12 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new(shared: &Rc<Shared>, folder: &str, wanted: &Wanted) -> Self {
+        Scratch::with_prefix(shared, folder, scratch_prefix(wanted))
+    }
+
+    pub fn with_prefix(shared: &Rc<Shared>, folder: &str, prefix: &str) -> Self {
         let random = || shared.machine.random();
-        let name = format!("{}{:08x}{:08x}{TEMPORARY}", scratch_prefix(wanted), random(), random());
+        let name = format!("{prefix}{:08x}{:08x}{TEMPORARY}", random(), random());
         Scratch { path: join(folder, &name), is_kept: false, shared: shared.clone() }
     }
 

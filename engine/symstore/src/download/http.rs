@@ -41,9 +41,12 @@ pub struct Body {
 }
 
 impl Remote<'_> {
-    /// Only the first request carries the credential: a redirect may lead anywhere.
     pub async fn get(&self, parts: &[String], headers: &[(&str, String)]) -> Result<Response, Trouble> {
-        let mut url = self.server.url(parts);
+        self.get_url(self.server.url(parts), headers).await
+    }
+
+    /// Only the first request carries the credential: a redirect may lead anywhere.
+    pub async fn get_url(&self, mut url: Url, headers: &[(&str, String)]) -> Result<Response, Trouble> {
         let mut authorization = self.authorization().await?.map(|value| ("Authorization", value));
         for redirects in 0..=REDIRECT_LIMIT {
             let headers = headers.iter().cloned().chain([("User-Agent", USER_AGENT.into())]);

@@ -10,6 +10,7 @@ mod job;
 mod machine;
 mod memory;
 mod progress;
+mod source_file;
 mod transfer;
 
 use std::{
@@ -26,6 +27,7 @@ pub(crate) use job::{POINTER_LIMIT, POINTER_NAME, TWO_TIER_MARK};
 pub use machine::{Event, Machine, Task, Writer};
 pub use progress::Progress;
 use serde::{Deserialize, Serialize};
+pub(crate) use source_file::{SOURCE_SIZE_LIMIT, SourceJob};
 
 use self::{machine::Shared, progress::Stage};
 use crate::{Outcome, Wanted, credentials::Profile, server::Server};
@@ -34,10 +36,17 @@ const ACTIVE_LIMIT: usize = 4;
 
 #[derive(Serialize, Deserialize)]
 pub struct Batch {
-    pub(crate) jobs: Vec<Job>,
+    pub(crate) jobs: Vec<Order>,
     pub(crate) retries_misses: bool,
     /// How long a server may send nothing.
     pub(crate) silence: Duration,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Order {
+    Symbols(Job),
+    Source(SourceJob),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -72,7 +81,7 @@ pub struct Downloader {
     tickets: HashMap<u32, Ticket>,
     last_ticket: u32,
     /// Equal jobs share one piece of work while it is unfinished.
-    unfinished: HashMap<Job, Weak<Work>>,
+    unfinished: HashMap<Order, Weak<Work>>,
     waiting: VecDeque<Weak<Work>>,
     running: Vec<Running>,
 }
@@ -83,7 +92,7 @@ struct Ticket {
 }
 
 struct Work {
-    job: Job,
+    job: Order,
     silence: Duration,
     stage: Rc<Cell<Stage>>,
     /// The counts of the tickets that wait for it.
@@ -141,7 +150,12 @@ impl Downloader {
             let Some(work) = next.upgrade() else { continue };
             let (shared, stage) = (self.shared.clone(), work.stage.clone());
             let context = job::Context { shared, stage, silence: work.silence, has_saved: Cell::new(false) };
-            self.running.push(Running { work: next, future: Box::pin(job::run(context, work.job.clone())) });
+            self.running.push(match work.job.clone() {
+                Order::Symbols(job) => Running { work: next, future: Box::pin(job::run(context, job)) },
+                Order::Source(job) => {
+                    Running { work: next, future: Box::pin(source_file::run(context, job)) }
+                }
+            });
         }
         let before = self.running.len();
         self.running.retain_mut(|Running { work, future }| {
@@ -165,7 +179,11 @@ impl Downloader {
         let shown = ours.min_by_key(|work| work.stage.get() == Stage::Asking);
         let shown = shown
             .or_else(|| works[finished.get()..].iter().find(|work| work.result.get().is_none()).cloned())?;
-        Some(Progress::new(finished.get(), works.len(), shown.job.wanted.file_name(), shown.stage.get()))
+        let name = match &shown.job {
+            Order::Symbols(job) => job.wanted.file_name(),
+            Order::Source(job) => job.name.clone(),
+        };
+        Some(Progress::new(finished.get(), works.len(), name, shown.stage.get()))
     }
 
     /// A batch's results, once it has them all. That ends its ticket.
@@ -181,7 +199,7 @@ impl Downloader {
         self.unfinished.retain(|_, work| work.strong_count() > 0);
     }
 
-    fn work_for(&mut self, job: Job, silence: Duration) -> Rc<Work> {
+    fn work_for(&mut self, job: Order, silence: Duration) -> Rc<Work> {
         self.unfinished.get(&job).and_then(Weak::upgrade).unwrap_or_else(|| {
             let (stage, counts, result) = Default::default();
             let work = Rc::new(Work { job: job.clone(), silence, stage, counts, result });

@@ -3,10 +3,12 @@
 mod local;
 mod record;
 mod remote;
+mod sources;
 
 use std::{cell::Cell, io, rc::Rc};
 
 pub use record::{Attempt, Found, Outcome, Search};
+pub use sources::{RemoteSource, shared_parts};
 use wdbg_model::{Cancelled, File, Host, Notices, PageCache};
 
 use crate::{

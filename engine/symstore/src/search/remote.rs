@@ -3,7 +3,7 @@
 use super::{Mode, Outcome, Search, Store};
 use crate::{
     Kind,
-    download::{Batch, Fetched, Job, POINTER_NAME, Source},
+    download::{Batch, Fetched, Job, Order, POINTER_NAME, Source},
     path::{Place, Stop},
     server::Server,
 };
@@ -69,6 +69,7 @@ impl Store {
         if jobs.is_empty() {
             return Vec::new();
         }
+        let jobs = jobs.into_iter().map(Order::Symbols).collect();
         let batch = Batch { jobs, retries_misses: self.retries_misses.take(), silence: self.config.silence };
         let Ok(results) = self.host.check_cancelled().and_then(|()| self.host.fetch(batch)) else {
             for search in searches {

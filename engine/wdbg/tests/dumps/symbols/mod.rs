@@ -7,6 +7,7 @@ mod loading;
 mod paths;
 mod server;
 mod setbacks;
+mod source_servers;
 mod stores;
 mod transfers;
 

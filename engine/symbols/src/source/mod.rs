@@ -1,7 +1,10 @@
 //! What a symbol file knows of source files. Paths are as on the build machine.
 
+mod checksum;
+
 use std::rc::Rc;
 
+pub use checksum::{Checksum, Fit};
 use wdbg_model::{Cancelled, Host, file_name};
 
 pub trait Sources {
@@ -14,6 +17,15 @@ pub trait Sources {
     /// has some.
     fn line_starts(&self, _path: &str, _line: u32, _host: &dyn Host) -> Result<Vec<u32>, Cancelled> {
         Ok(Vec::new())
+    }
+
+    fn checksum(&self, _path: &str) -> Option<Checksum> {
+        None
+    }
+
+    /// A PDB's named stream, such as `srcsrv`.
+    fn stream_text(&self, _name: &str) -> Option<String> {
+        None
     }
 }
 
