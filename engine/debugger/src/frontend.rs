@@ -15,7 +15,9 @@ pub trait Frontend: Fetcher {
     fn act(&self, action: Action);
 
     /// Asks the user a question, and waits for a yes or a no. Without anyone to ask, the answer is no.
-    fn confirm(&self, question: &str) -> bool;
+    fn confirm(&self, _question: &str) -> bool {
+        false
+    }
 
     /// Opens a file that the user has named for writing, emptying it unless `appends`. Refuses the open dump, by
     /// any name, and whatever is not a regular file. The writer has no buffer.
