@@ -219,7 +219,7 @@ impl Search<'_> {
         if known.is_some() || self.wanted.is_in_passing {
             return Ok(known == Some(true));
         }
-        self.out.show_notices();
+        self.out.flush();
         let agrees = host
             .confirm(&format!("Download source files from {server}? The program's PDB names this server."));
         host.check_cancelled()?;
@@ -243,7 +243,7 @@ impl Search<'_> {
                 "{path} was taken, but {rival} fits as well. lsf with its path chooses that one."
             ));
         }
-        self.out.show_notices();
+        self.out.flush();
         Some(SourceFile::new(path, &bytes))
     }
 

@@ -69,7 +69,7 @@ impl Session {
     /// Follows a [`crate::Link::Source`]. Returns what to tell the user if there is no such file.
     pub fn open_source(&mut self, path: &str, line: u32) -> Option<String> {
         self.source.forget_refusals();
-        let out = &mut Output::new(self.host.clone(), self.modules.finder().notices.clone());
+        let out = &mut self.output();
         // The links in listings are to files that were found earlier, on a share too if the user named one.
         let wanted = match self.recorded_files(path).iter().find(|(_, recorded)| **recorded == *path) {
             Some((module, _)) => Wanted::recorded(path, Some(module)),
@@ -77,7 +77,7 @@ impl Session {
             None => Wanted::recorded(path, None),
         };
         let found = self.find_source(out, &wanted);
-        out.show_notices();
+        out.flush();
         let Some(file) = found.ok()? else { return Some(not_found(path)) };
         out.act(Action::OpenSource { path: file.path.clone(), line });
         self.source.select(file, line);
