@@ -55,8 +55,26 @@ fn cxr_minus_one_is_the_exceptions_context() {
 }
 
 #[test]
+fn a_context_that_was_written_reads_back_the_same() {
+    // Little else in these dumps has room for a CONTEXT: a worker's stack, and the image's headers.
+    for (dump, room) in [("x64-crash/crash.dmp", "c7faf8"), ("x86-crash/crash.dmp", "crash")] {
+        let (write, read) = (format!(".cxr /w {room}"), format!(".cxr {room}"));
+        let [_, before, written, _, _, after, nowhere] =
+            wdbg(fixture(dump)).run([".ecxr", "rM 14f", &write, "~1s", &read, "rM 14f", ".cxr /w 0"]).answers;
+        assert_contains(&written, "Context written to ");
+        assert!(before.contains("xmm0=") && after == before, "{before}\n{after}");
+        assert_contains(&nowhere, "Memory access error");
+    }
+}
+
+#[test]
 fn exptr_shows_both_records_and_enters_the_context() {
     assert_contains(&jukebox().answer(".exptr 1"), "^ Memory access error");
+    let records = ".cxr /w c7faf8; ed crash+4000 c0000094 0; eq crash+4100 crash+4000 c7faf8; ~1s";
+    let [own, _, shown, entered] = jukebox().run(["r rip", records, ".exptr crash+4100", "r rip"]).answers;
+    assert_contains(&shown, "ExceptionCode: c0000094");
+    assert!(entered.ends_with(&own), "{entered}");
+
     let Some(corpus) = corpus() else { return };
     let [shown, ip] =
         wdbg(corpus.join("user/sentry-x86-av/mini.dmp")).run([".exptr 10ff054", "r eip"]).answers;

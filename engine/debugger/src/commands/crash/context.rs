@@ -1,6 +1,6 @@
 //! Exceptions and the contexts saved with them: `.ecxr`, `.cxr`, `.exr`, `.exptr` and `.lastevent`.
 
-use wdbg_formats::windows::{context_size, read_context, read_exception_record};
+use wdbg_formats::windows::{context_size, read_context, read_exception_record, write_context};
 use wdbg_model::{Exception, ExceptionRecord, ReadExt, Registers, Window};
 
 use crate::{
@@ -23,17 +23,18 @@ fn enter_exception(session: &mut Session, out: &mut Output) -> Result {
 }
 
 pub fn context_record(_: &str, args: &mut Args) -> Result<Run> {
-    let mut size = None;
+    let (mut size, mut writes) = (None, false);
     while let Some(switch) = args.switch() {
         match switch.as_str() {
             "f" if args.is_at_end() => {
                 return Err(Error::At("Context size missing in", args.skip_space().position()));
             }
+            "w" => writes = true,
             "f" => size = Some(Expression::parse(args)?),
             _ => return Err(Error::SYNTAX),
         }
     }
-    let address = args.optional(Expression::parse)?;
+    let address = if writes { Some(Expression::parse(args)?) } else { args.optional(Expression::parse)? };
     run(move |session, out| {
         let (arch, own_size) = (session.arch(), context_size(session.arch()));
         if size.as_ref().map_or(Ok(own_size), |size| session.evaluate(size))? != own_size {
@@ -43,6 +44,10 @@ pub fn context_record(_: &str, args: &mut Args) -> Result<Run> {
             .into());
         }
         match address.as_ref().map_or(Ok(0), |address| session.address(address))? {
+            address if writes => {
+                session.write_memory(address, &write_context(&session.registers()?))?;
+                out.line(format_args!("Context written to {}", arch.format(address)))
+            }
             0 => reset(session, out),
             address if address == arch.truncate(u64::MAX) => enter_exception(session, out),
             address => enter_record(session, out, address),

@@ -21,8 +21,8 @@ pub static ROWS: &[Command] = &[
         "Shows the dump's exception record, or one in memory.",
         ".exr -1", context::exception_record)
         .effects(&[RevealsMemory, LoadsSymbols]),
-    row(&[".cxr"], ".cxr [/f Size] [Address | -1]",
-        "Switches to a CONTEXT in memory, with -1 to the exception's, or back to the thread's own registers.",
+    row(&[".cxr"], ".cxr [/f Size] [/w] [Address | -1]",
+        "Switches to a CONTEXT in memory, with -1 to the exception's, or back to the thread's own registers; /w writes the current one there.",
         ".cxr", context::context_record)
         .effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
     row(&[".exptr"], ".exptr Address",

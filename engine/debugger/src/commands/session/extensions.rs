@@ -78,7 +78,7 @@ pub fn script(_: &str, args: &mut Args) -> Result<Run> {
 
 /// The rest of the line is the shell's, semicolons too, so none of it may run as a command.
 pub fn shell(_: &str, args: &mut Args) -> Result<Run> {
-    args.advance(args.rest().len());
+    args.rest_of_line();
     run(|_, _| {
         Err(".shell is refused: a pasted line or a script must not be able to start programs on this machine. To work on a command's output elsewhere, save it with .logopen."
             .into())

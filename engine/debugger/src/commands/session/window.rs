@@ -59,8 +59,7 @@ pub fn clear(_: &str, _: &mut Args) -> Result<Run> {
 
 /// A slip such as `q 1` must not end the session.
 pub fn quit(_: &str, args: &mut Args) -> Result<Run> {
-    if !args.is_at_end() {
-        args.skip_space();
+    if !args.skip_space().is_at_end() {
         return Err(Error::SYNTAX);
     }
     run(|_, _| Err(Error::Quit))
