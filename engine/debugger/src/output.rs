@@ -118,7 +118,7 @@ impl Output {
     /// Text with line ends of its own. What follows the last stays open.
     pub fn lines(&mut self, text: &str) -> Result {
         for piece in text.split_inclusive('\n') {
-            self.text(piece.trim_end_matches(['\r', '\n']));
+            self.text(piece.replace(['\r', '\n'], ""));
             if piece.ends_with('\n')
                 || self.spans.len() > 4096
                 || self.spans.last().is_some_and(|it| it.text.len() > LINE_LIMIT)

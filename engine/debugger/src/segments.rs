@@ -7,8 +7,6 @@ use crate::{Session, error::Result};
 
 /// The low bits of a selector are a privilege level.
 const INDEX_MASK: u64 = !3;
-/// How far above a thread's 64-bit TEB its 32-bit one lies.
-const TEB32_OFFSET: u64 = 0x2000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Segment {
@@ -21,7 +19,7 @@ impl Session {
     /// `None` unless one of the thread's registers holds the selector.
     pub(crate) fn segment(&self, selector: u64) -> Result<Option<Segment>> {
         let (registers, teb) = (self.registers()?, self.thread()?.teb);
-        let teb = if self.arch() == Arch::X64 { teb.wrapping_add(TEB32_OFFSET) } else { teb };
+        
         let data = [x86::SS, x86::DS, x86::ES, x86::GS].map(|register| (register, Segment::Data));
         let mut all =
             [(x86::CS, Segment::Code), (x86::FS, Segment::ThreadBlock(teb))].into_iter().chain(data);

@@ -217,7 +217,7 @@ impl Session {
 
     /// Copies all further commands and output to a file, as `.logopen` and `.logappend` do.
     pub fn open_log(&mut self, path: &str, appends: bool) -> io::Result<()> {
-        Log::open(&*self.host, path, appends, Encoding::Ansi).map(|log| drop(self.log.replace(Some(log))))
+        Log::open(&*self.host, path, appends, Encoding::Narrow).map(|log| drop(self.log.replace(Some(log))))
     }
 
     /// Runs something with only the files that are already on this machine.

@@ -1,19 +1,19 @@
 //! Strings in the target's memory.
 
-use encoding_rs::{UTF_16LE, WINDOWS_1252};
+use encoding_rs::{UTF_16LE, UTF_8};
 use wdbg_model::{Arch, ReadAt, ReadExt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
-    /// A dump does not record its code page, so this is the Western one.
-    Ansi,
+    /// Taken as UTF-8: a dump does not record its code page.
+    Narrow,
     Utf16,
 }
 
 impl Encoding {
     /// The `a` or `u` of a command's name or switch.
     pub fn of_letter(letter: char) -> Self {
-        if letter == 'u' { Encoding::Utf16 } else { Encoding::Ansi }
+        if letter == 'u' { Encoding::Utf16 } else { Encoding::Narrow }
     }
 
     pub fn unit(self) -> u64 {
@@ -21,14 +21,14 @@ impl Encoding {
     }
 
     pub fn decode(self, bytes: &[u8]) -> String {
-        let encoding = if self == Encoding::Utf16 { UTF_16LE } else { WINDOWS_1252 };
+        let encoding = if self == Encoding::Utf16 { UTF_16LE } else { UTF_8 };
         encoding.decode_without_bom_handling(bytes).0.into_owned()
     }
 
-    /// Narrow text becomes UTF-8, as it was typed.
+    
     pub fn encode(self, text: &str) -> Vec<u8> {
         match self {
-            Encoding::Ansi => text.into(),
+            Encoding::Narrow => text.into(),
             Encoding::Utf16 => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         }
     }

@@ -4,8 +4,8 @@ use nom::{
     Parser,
     branch::alt,
     bytes::complete::{tag, tag_no_case, take_till, take_while1},
-    character::complete::{char, none_of, satisfy, space0},
-    combinator::{cond, not, opt, recognize, verify},
+    character::complete::{char, hex_digit1, none_of, one_of, satisfy, space0},
+    combinator::{cond, not, opt, peek, recognize, verify},
     multi::{many0_count, many1_count},
     sequence::{delimited, preceded, terminated},
 };
@@ -49,10 +49,8 @@ const BINARY: &[(&str, u8, Binary)] = &[
 const UNARY: &[(&str, Unary)] = &[
     ("+", Unary::Plus),
     ("-", Unary::Negate),
-    // These three name an addressing mode, and memory is flat.
+    // It marks a flat address, as all are.
     ("%", Unary::Plus),
-    ("&", Unary::Plus),
-    ("#", Unary::Plus),
     ("~", Unary::Not),
     ("not", Unary::Not),
     ("hi", Unary::High),
@@ -95,7 +93,9 @@ impl Reader<'_, '_> {
 
     pub(super) fn masm_operand(&mut self) -> Result {
         self.nested(|reader| {
-            let start = reader.args.skip_space().position();
+            // These mark a real-mode address.
+            reader.args.skip_space().take((one_of("&#"), peek((hex_digit1, char(':')))));
+            let start = reader.args.position();
             reader.plain_operand(start)?;
             let word = reader.args.since(start).trim_start_matches('@');
             if is_selector(word) && reader.args.take(terminated(char(':'), not(char(':')))).is_some() {

@@ -20,7 +20,7 @@ pub fn show(session: &Session, out: &mut Output, value: &Value, number: Number) 
     let digits = session.arch().format(address);
     out.link(format_args!("0x{digits}"), format_args!("db {address:#x}")).end()?;
     let encoding = match item.primitive() {
-        Some(Primitive::CHAR | Primitive::UCHAR) => Encoding::Ansi,
+        Some(Primitive::CHAR | Primitive::UCHAR) => Encoding::Narrow,
         Some(Primitive::WCHAR) => Encoding::Utf16,
         _ => return Ok(()),
     };

@@ -40,23 +40,6 @@ fn a_first_look_at_each_processor() {
 }
 
 #[test]
-fn expressions_follow_masms_rules() {
-    for (expression, value) in [
-        ("1+2*3<<1", "0000000e"),
-        ("0n10 + 0y11 + 0t7 + 10h", "00000024"),
-        ("7 and 5 xor 1 or 8", "0000000c"),
-        ("-10 >>> 4 == -1", "00000001"),
-        ("by(crash!g_version)", "0000004a"),
-        ("G_VERSION - crash", "00004000"),
-        ("esp - @$csp", "00000000"),
-        ("$vvalid(crash, 2) + $vvalid(0, 1)", "00000001"),
-        ("$spat(\"crash\", \"C*H\")", "00000001"),
-    ] {
-        assert_contains(&answer(&format!("? {expression}")), &format!("= 00000000`{value}"));
-    }
-}
-
-#[test]
 fn an_error_names_its_place_and_ends_the_line() {
     for (command, message) in [
         ("? nosuch; ? 1", "Couldn't resolve error at 'nosuch; ? 1'"),

@@ -5,7 +5,7 @@ use std::{env, process::Command};
 use crate::support::{corpus, isolate, shared, wdbg};
 
 /// The share of each topic's recorded answers that must match, in percent. These only ever rise.
-const FLOORS: [(&str, u32); 7] = [
+const FLOORS: [(&str, u32); 8] = [
     ("basics", 100),
     ("disasm", 57),
     ("expr", 81),

@@ -50,6 +50,11 @@ pub fn wdbg(dump: impl AsRef<Path>) -> Console {
     console
 }
 
+/// The console on the bundled sample, `x64` or `x86`.
+pub fn sample(processor: &str) -> Console {
+    wdbg(fixture(&format!("{processor}-crash/crash.dmp")))
+}
+
 /// `wdbg -z DUMP -y PATH`, which may download. Having a path is what keeps it from Microsoft's server.
 pub fn online(dump: impl AsRef<Path>, symbol_path: &str) -> Console {
     assert!(!symbol_path.trim().is_empty());
@@ -104,6 +109,12 @@ impl Console {
         self
     }
 
+    /// Makes it the folder that relative paths start from.
+    pub fn within(mut self, folder: impl AsRef<Path>) -> Self {
+        self.command.current_dir(folder);
+        self
+    }
+
     /// Gives it a default cache that outlasts it.
     pub fn cache(self, folder: impl AsRef<Path>) -> Self {
         self.env("WINDBG_VSCODE_SYMBOL_CACHE", folder.as_ref())
@@ -113,6 +124,15 @@ impl Console {
     pub fn with(mut self, flag: &str, path: impl AsRef<Path>) -> Self {
         self.command.arg(flag).arg(path.as_ref());
         self
+    }
+
+    /// Runs the commands in one session, and asserts what each prints.
+    #[track_caller]
+    pub fn check<const N: usize>(self, cases: [(&str, &str); N]) {
+        let answers = self.run(cases.map(|case| case.0)).answers;
+        for ((command, expected), answer) in cases.into_iter().zip(answers) {
+            assert_eq!(answer, expected, "{command}");
+        }
     }
 
     pub fn answer(self, command: &str) -> String {

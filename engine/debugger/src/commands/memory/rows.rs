@@ -102,7 +102,7 @@ impl Row {
                     show_symbol(session, out, value);
                 }),
                 Pointee::String(encoding) => {
-                    let is_hidden = |c: char| c.is_control() || encoding == Encoding::Ansi && !c.is_ascii();
+                    let is_hidden = |c: char| c.is_control() || encoding == Encoding::Narrow && !c.is_ascii();
                     if let Some(text) = encoding.terminated(memory, address, PREVIEW_LENGTH) {
                         out.text(format_args!(" \"{}\"", text.replace(is_hidden, ".")));
                     }

@@ -59,7 +59,7 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
     if let Some((.., digit, _, _)) =
         args.skip_space().take((tag_no_case("$.u"), satisfy(|c| c.is_ascii_digit()), space0, char('=')))
     {
-        let (index, text) = (digit as usize - '0' as usize, args.rest_of_line().trim().to_owned());
+        let (index, text) = (digit as usize - '0' as usize, args.rest_of_line().trim_start().to_owned());
         return run(move |session, _| Ok(session.aliases.fixed[index].clone_from(&text)));
     }
     let is_typed = args.eat("?");
@@ -154,7 +154,8 @@ impl Item {
             ["xmm", "st"].iter().any(|it| name.starts_with(it)) && name.ends_with(char::is_numeric);
         let is_bare = args.is_quiet && !args.is_at_end() && !args.rest().trim_start().starts_with(',');
         let value = (args.eat("=") || is_bare).then(|| match is_float {
-            true => args.take(many1(preceded(space0, double))).map(Assignment::Floats).ok_or(Error::SYNTAX),
+            true if lanes.is_some() => Err(Error::SYNTAX),
+true => args.take(many1(preceded(space0, double))).map(Assignment::Floats).ok_or(Error::SYNTAX),
             false if is_typed => Expression::parse_cpp(args).map(Assignment::Integer),
             false => Expression::parse(args).map(Assignment::Integer),
         });

@@ -28,7 +28,7 @@ pub fn open(name: &str, args: &mut Args) -> Result<Run> {
             .ok_or(Error::SYNTAX)?;
     }
     let path = inert::restore(args.text().trim());
-    let encoding = if switches.contains('u') { Encoding::Utf16 } else { Encoding::Ansi };
+    let encoding = if switches.contains('u') { Encoding::Utf16 } else { Encoding::Narrow };
     run(move |session, out| {
         let path = match path.as_str() {
             _ if switches.contains('d') => format!("{}.log", file_name(&session.path)),

@@ -4,7 +4,7 @@ use nom::{
     Parser,
     branch::alt,
     bytes::complete::{tag_no_case, take_while1},
-    character::complete::{char, digit0, digit1, one_of},
+    character::complete::{char, digit1, one_of},
     combinator::{opt, recognize, value},
     multi::many0,
     sequence::preceded,
@@ -21,7 +21,7 @@ pub fn take(args: &mut Args) -> Option<(Primitive, Number)> {
 
 fn float(input: &str) -> Parsed<'_, (Primitive, Number)> {
     let exponent = || recognize((one_of("eE"), opt(one_of("+-")), digit1));
-    let fraction = alt((recognize((digit1, char('.'), digit0)), recognize((char('.'), digit1))));
+    let fraction = alt((recognize((digit1, char('.'), opt(digit1))), recognize((char('.'), digit1))));
     let digits = recognize((fraction, opt(exponent()))).or(recognize((digit1, exponent())));
     let ty = opt(one_of("fF")).map(|suffix| suffix.map_or(Primitive::DOUBLE, |_| Primitive::FLOAT));
     (digits.map_res(str::parse), ty).map(|(value, ty)| (ty, Number::Float(value))).parse(input)
