@@ -72,6 +72,11 @@ pub trait Symbols: Sources {
         None
     }
 
+    /// Whether the compiler knew that the function at `rva` does not return.
+    fn never_returns(&self, _rva: u32) -> bool {
+        false
+    }
+
     /// How an x86 function's frame is laid out at `rva`.
     fn frame_layout(&self, _rva: u32) -> Option<FrameLayout> {
         None
@@ -146,6 +151,9 @@ pub type CallerRules = BTreeMap<String, String>;
 /// Sizes are in bytes.
 #[derive(Clone, Debug)]
 pub struct FrameLayout {
+    /// From the address to the end of its function.
+    pub code_left: u32,
+    pub prologue: u32,
     pub locals: u32,
     pub parameters: u32,
     pub saved_registers: u32,

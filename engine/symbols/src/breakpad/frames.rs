@@ -5,7 +5,7 @@ use crate::{CallerRules, FrameLayout, FrameRule};
 
 pub fn layout(mut fields: Fields, rva: u32) -> Option<FrameLayout> {
     let [_stack, _win, kind] = [(); 3].map(|()| fields.word());
-    let [start, _size, prologue, _epilogue, parameters, saved_registers, locals, _most_pushed, has_program] =
+    let [start, size, prologue, _epilogue, parameters, saved_registers, locals, _most_pushed, has_program] =
         [(); 9].map(|()| fields.hex());
     let rule = match (kind, has_program?) {
         (_, 1..) => FrameRule::Program(fields.rest().into()),
@@ -15,7 +15,14 @@ pub fn layout(mut fields: Fields, rva: u32) -> Option<FrameLayout> {
             in_prologue: kind == b"0" && rva.checked_sub(start?)? < prologue?,
         },
     };
-    Some(FrameLayout { locals: locals?, parameters: parameters?, saved_registers: saved_registers?, rule })
+    Some(FrameLayout {
+        code_left: start?.saturating_add(size?).saturating_sub(rva),
+        prologue: prologue?,
+        locals: locals?,
+        parameters: parameters?,
+        saved_registers: saved_registers?,
+        rule,
+    })
 }
 
 /// The rules of a `STACK CFI INIT` record, as the records that follow it have changed them by `rva`.

@@ -22,6 +22,8 @@ pub fn frame_data(table: &Stream, strings: &Stream, linked: u32) -> Option<Frame
                 record.u32(20).filter(|&offset| offset != 0).and_then(|it| strings.c_string(it.into()));
             let omitted = FrameRule::Omitted { saves_ebp: false, in_prologue: false };
             return Some(FrameLayout {
+                code_left: record.u32(4)? - linked.wrapping_sub(record.u32(0)?),
+                prologue: record.u16(24)?.into(),
                 locals: record.u32(8)?,
                 parameters: record.u32(12)?,
                 saved_registers: record.u16(26)?.into(),
@@ -40,6 +42,8 @@ pub fn fpo(table: &Stream, linked: u32) -> Option<FrameLayout> {
     let offset = Some(linked.wrapping_sub(record.u32(0)?)).filter(|&offset| Some(offset) < record.u32(4))?;
     let attributes = record.u16(14)?;
     Some(FrameLayout {
+        code_left: record.u32(4)? - offset,
+        prologue: (attributes & 0xff).into(),
         locals: record.u32(8)?.saturating_mul(4),
         parameters: u32::from(record.u16(12)?) * 4,
         saved_registers: u32::from(attributes >> 8 & 7) * 4,

@@ -2,7 +2,7 @@
 
 use std::{ops::Deref, rc::Rc};
 
-use ms_codeview::syms::{RefSym2, SymIter, SymKind};
+use ms_codeview::syms::{Proc, ProcFlags, RefSym2, SymIter, SymKind};
 use wdbg_model::ReadExt;
 
 use super::{
@@ -165,6 +165,15 @@ impl Symbols for Pdb {
         let types = self.parameter_types(TypeId(function.type_index?))?.into_iter();
         let parameters = types.map(|type_name| Parameter { type_name, name: names.next() }).collect();
         Some(Signature { convention, parameters })
+    }
+
+    fn never_returns(&self, rva: u32) -> bool {
+        let flags = |(function, _): (Found, u32)| {
+            let records = function.unit.records(&function);
+            let own = SymIter::new(&records).next().filter(|it| it.kind.is_proc())?;
+            Some(own.parse_as::<Proc>().ok()?.flags())
+        };
+        self.function_at(rva).and_then(flags).is_some_and(|flags| flags.contains(ProcFlags::NEVER))
     }
 
     fn frame_layout(&self, rva: u32) -> Option<FrameLayout> {

@@ -279,7 +279,7 @@ fn fnent_shows_every_kind_of_unwind_data() {
 #[test]
 fn fnent_shows_an_x86_frame_record() {
     let answer = wdbg(fixture("x86-crash/crash.dmp")).answer(".fnent crash!playAll+20");
-    assert_contains(&answer, "\n\nOffStart:  00001040\nProcSize:  0x67\n");
+    assert_contains(&answer, "\n\nOffStart:  00001040\nProcSize:  0x67\nPrologue:  0x0\n");
     assert!(
         answer.ends_with("Params:    0n3 (0xc bytes)\nLocals:    0n0 (0x0 bytes)\nRegisters: 0n4"),
         "{answer}"

@@ -39,7 +39,7 @@ impl Blocks {
             let flow = instruction.flow();
             let runs_on = matches!(flow, Flow::Next | Flow::Call(_) | Flow::Branch(_))
                 && !ends_function(listing.session, &instruction)
-                && !is_final_call(listing, &instruction);
+                && !never_returns(listing.session, flow);
             let next = runs_on.then(|| instruction.next_address());
             if let Flow::Branch(target) | Flow::Jump(target) = flow {
                 blocks.starts.insert(target);
@@ -77,16 +77,12 @@ impl Blocks {
     }
 }
 
-/// Whether this calls a function of the program's own, and only the compiler's trap follows.
-fn is_final_call(listing: &Listing, instruction: &Instruction) -> bool {
-    let session = listing.session;
-    matches!(instruction.flow(), Flow::Call(Callee::At(callee)) if session.modules.signature(callee).is_some())
-        && listing.decode(instruction.next_address()).is_some_and(|next| {
-            next.flow() == Flow::Next && next.size() == 1 && ends_function(session, &next)
-        })
+fn never_returns(session: &Session, flow: Flow) -> bool {
+    let Flow::Call(Callee::At(callee)) = flow else { return false };
+    session.modules.query(callee, |symbols, rva| Some(symbols.never_returns(rva))) == Some(true)
 }
 
-/// Whether the symbols say that nothing follows, as after a call that does not return.
+/// Whether the symbols say that nothing follows, as after a call to an imported `exit`.
 fn ends_function(session: &Session, instruction: &Instruction) -> bool {
     let is_last = session.modules.query(instruction.address(), |symbols, rva| {
         let symbol = symbols.symbol_at(rva)?;

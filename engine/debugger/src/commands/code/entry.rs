@@ -55,10 +55,14 @@ fn show_title(session: &mut Session, out: &mut Output, entry: u64, address: u64)
 }
 
 fn show_frame_layout(session: &Session, out: &mut Output, address: u64, layout: &FrameLayout) -> Result {
-    if let Some(function) = session.modules.query(address, |symbols, rva| symbols.symbol_at(rva)) {
-        out.line(format_args!("OffStart:  {:08x}", function.start))?;
-        function.size.map_or(Ok(()), |size| out.line(format_args!("ProcSize:  {size:#x}")))?;
+    let function = session.modules.query(address, |symbols, rva| {
+        symbols.symbol_at(rva).map(|it| (it.start, symbols.offset_in(&it, rva) + i64::from(layout.code_left)))
+    });
+    if let Some((start, size)) = function {
+        out.line(format_args!("OffStart:  {start:08x}"))?;
+        out.line(format_args!("ProcSize:  {size:#x}"))?;
     }
+    out.line(format_args!("Prologue:  {:#x}", layout.prologue))?;
     for (label, bytes) in [("Params:", layout.parameters), ("Locals:", layout.locals)] {
         out.line(format_args!("{label:10} 0n{} ({bytes:#x} bytes)", bytes / 4))?;
     }
