@@ -11,6 +11,8 @@ pub enum Error {
     Quit,
     /// Shown under the place that parsing reached, as `^ Syntax error in 'LINE'`.
     Caret(&'static str),
+    /// The same, for words that WinDbg follows with no `in`.
+    CaretPhrase(&'static str),
     /// Shown with the rest of the line from an offset, as `Couldn't resolve error at 'REST'`.
     At(&'static str, usize),
     Message(String),
@@ -39,7 +41,7 @@ impl Error {
     /// Its text, given the line that it is in. `None` if it is no failure to show.
     pub fn message(&self, args: &Args) -> Option<String> {
         Some(match self {
-            Error::Caret(what) if what.ends_with(" from") => format!("{what} '{}'", args.quoted),
+            Error::CaretPhrase(what) => format!("{what} '{}'", args.quoted),
             Error::Caret(what) => format!("{what} in '{}'", args.quoted),
             Error::At(what, position) => {
                 format!(

@@ -19,7 +19,7 @@ impl Session {
     /// `None` unless one of the thread's registers holds the selector.
     pub(crate) fn segment(&self, selector: u64) -> Result<Option<Segment>> {
         let (registers, teb) = (self.registers()?, self.thread()?.teb);
-        
+
         let data = [x86::SS, x86::DS, x86::ES, x86::GS].map(|register| (register, Segment::Data));
         let mut all =
             [(x86::CS, Segment::Code), (x86::FS, Segment::ThreadBlock(teb))].into_iter().chain(data);

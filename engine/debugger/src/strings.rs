@@ -1,6 +1,6 @@
 //! Strings in the target's memory.
 
-use encoding_rs::{UTF_16LE, UTF_8};
+use encoding_rs::{UTF_8, UTF_16LE};
 use wdbg_model::{Arch, ReadAt, ReadExt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +25,6 @@ impl Encoding {
         encoding.decode_without_bom_handling(bytes).0.into_owned()
     }
 
-    
     pub fn encode(self, text: &str) -> Vec<u8> {
         match self {
             Encoding::Narrow => text.into(),

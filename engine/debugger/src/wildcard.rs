@@ -42,21 +42,26 @@ impl Pattern {
 
     /// Ignores letter case. Follows every way through the pattern at once, so no pattern is slow.
     pub fn matches(&self, text: &str) -> bool {
-        let skip_optional = |mut reached: Vec<bool>| {
+        let skip_optional = |reached: &mut [bool]| {
             (0..self.0.len())
                 .for_each(|index| reached[index + 1] |= reached[index] && self.0[index].is_optional);
-            reached
         };
-        let mut reached = skip_optional((0..=self.0.len()).map(|index| index == 0).collect());
-        for c in text.to_lowercase().chars() {
-            let mut next = vec![false; reached.len()];
+        let [mut reached, mut next] = [(); 2].map(|()| vec![false; self.0.len() + 1]);
+        reached[0] = true;
+        skip_optional(&mut reached);
+        for c in text.chars().flat_map(char::to_lowercase) {
+            next.fill(false);
             for (index, item) in self.0.iter().enumerate().filter(|(index, _)| reached[*index]) {
                 if item.accepted.is_empty() || item.accepted.iter().any(|range| range.contains(&c)) {
                     next[index] |= item.repeats;
                     next[index + 1] = true;
                 }
             }
-            reached = skip_optional(next);
+            if !next.contains(&true) {
+                return false;
+            }
+            skip_optional(&mut next);
+            std::mem::swap(&mut reached, &mut next);
         }
         reached[self.0.len()]
     }

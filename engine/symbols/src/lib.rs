@@ -135,6 +135,8 @@ pub struct Inline {
 #[derive(Clone, Debug)]
 pub struct Signature {
     pub convention: Option<&'static str>,
+    /// The name of its type.
+    pub result: Option<String>,
     pub parameters: Vec<Parameter>,
 }
 

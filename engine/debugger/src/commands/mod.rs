@@ -49,7 +49,7 @@ impl Command {
         };
         // Case matters only between names that differ in nothing else, such as `dw` and `dW`.
         let rank = |&(_, name): &(&Command, &str)| {
-            (name.len(), rest[1..].starts_with(&name[1..]),  !name.contains(char::is_uppercase))
+            (name.len(), rest[1..].starts_with(&name[1..]), !name.contains(char::is_uppercase))
         };
         named.filter(fits).max_by_key(rank).inspect(|(_, name)| args.advance(name.len()))
     }

@@ -94,8 +94,13 @@ impl Session {
     }
 
     /// Whether a function's result means success, by its type if that says.
-    fn is_success(&self, _function: u64, result: u64, is_zero_good: bool) -> bool {
-        (result == 0) == is_zero_good
+    fn is_success(&self, function: u64, result: u64, is_zero_good: bool) -> bool {
+        match self.modules.signature(function).and_then(|signature| signature.result).as_deref() {
+            Some("HRESULT") => result as i32 >= 0,
+            Some("bool") => result as u8 != 0,
+            Some(name) if name.ends_with('*') => result != 0,
+            _ => (result == 0) == is_zero_good,
+        }
     }
 
     fn word(&self, word: &str, position: usize) -> Result<u64> {

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use wdbg_cpu::Instruction;
 use wdbg_formats::windows::read_peb_address;
 use wdbg_model::{Arch, Window, registers::x86};
 
@@ -132,8 +133,10 @@ fn wide_result(session: &Session) -> Result<Option<u64>> {
     Ok(high.zip(registers.get(x86::AX)).map(|(high, low)| high << 32 | low))
 }
 
-fn effective_address(_session: &Session, _index: usize) -> Result<Option<u64>> {
-    Ok(None)
+fn effective_address(session: &Session, index: usize) -> Result<Option<u64>> {
+    let (registers, instruction) =
+        (session.registers()?, Instruction::decode(session.arch(), session.memory()?, session.ip()?));
+    Ok(instruction.and_then(|it| it.effective_addresses(&registers).nth(index)?))
 }
 
 fn teb(session: &Session) -> Result<Option<u64>> {

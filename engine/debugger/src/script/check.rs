@@ -95,7 +95,9 @@ impl<'a> Checker<'a> {
                     .map_or(what, |it| it.0)
                     .into(),
             ),
-            Error::Caret(what) => (last_word, what.trim_end_matches(" from").into()),
+            Error::Caret(what) | Error::CaretPhrase(what) => {
+                (last_word, what.trim_end_matches(" from").into())
+            }
             Error::Message(message) => (start, message),
             _ => return,
         };

@@ -155,10 +155,15 @@ impl Session {
     /// Shows an error with the line that it is in.
     fn report(&self, error: Error, args: &Args, out: &mut Output) -> Error {
         let Some(message) = error.message(args) else { return error };
-        let column = self.prompt().len() + args.since(0).chars().count();
+        let read = args.since(0);
+        // The caret of a wrong switch is under its slash or dash.
+        let is_switch = error == Error::SYNTAX && matches!(read.as_bytes(), [.., b' ', b'/' | b'-', _]);
+        let column = self.prompt().len() + read.chars().count() - usize::from(is_switch);
         out.finish_line();
         match error {
-            Error::Caret(_) => out.aside(LineKind::Error, format_args!("{}^ {message}", " ".repeat(column))),
+            Error::Caret(_) | Error::CaretPhrase(_) => {
+                out.aside(LineKind::Error, format_args!("{}^ {message}", " ".repeat(column)))
+            }
             _ => out.aside(LineKind::Error, message),
         }
         Error::Reported

@@ -159,12 +159,16 @@ impl Symbols for Pdb {
 
     fn signature_at(&self, rva: u32) -> Option<Signature> {
         let (function, _) = self.function_at(rva)?;
-        let convention = function_type(&self.types, function.type_index?)?.convention;
+        let declared = function_type(&self.types, function.type_index?)?;
         let records = function.unit.records(&function);
         let mut names = variable_names(&records).filter(|name| name != "this");
         let types = self.parameter_types(TypeId(function.type_index?))?.into_iter();
         let parameters = types.map(|type_name| Parameter { type_name, name: names.next() }).collect();
-        Some(Signature { convention, parameters })
+        Some(Signature {
+            convention: declared.convention,
+            result: type_name(&self.types, declared.result),
+            parameters,
+        })
     }
 
     fn never_returns(&self, rva: u32) -> bool {

@@ -10,13 +10,14 @@ pub const DEPTH_LIMIT: usize = 32;
 
 pub struct FunctionType {
     pub convention: Option<&'static str>,
+    pub result: u32,
     pub parameters: Vec<u32>,
 }
 
 pub fn function_type(types: &TypeStream, index: u32) -> Option<FunctionType> {
-    let (convention, list) = match types.get(index)?.as_type()? {
-        TypeData::Proc(function) => (function.call, function.arg_list),
-        TypeData::MemberFunc(function) => (function.call, function.arg_list),
+    let (convention, result, list) = match types.get(index)?.as_type()? {
+        TypeData::Proc(function) => (function.call, function.return_value.get().0, function.arg_list),
+        TypeData::MemberFunc(function) => (function.call, function.return_value.get().0, function.arg_list),
         _ => return None,
     };
     let list = types.get(list.get().0)?;
@@ -30,7 +31,7 @@ pub fn function_type(types: &TypeStream, index: u32) -> Option<FunctionType> {
         0x18 => Some("vectorcall"),
         _ => None,
     };
-    Some(FunctionType { convention, parameters: list.args.iter().map(|it| it.get().0).collect() })
+    Some(FunctionType { convention, result, parameters: list.args.iter().map(|it| it.get().0).collect() })
 }
 
 /// The qualified name and the type of the function with this id.

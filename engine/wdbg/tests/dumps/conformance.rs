@@ -7,12 +7,13 @@ use crate::support::{corpus, isolate, shared, wdbg};
 /// The share of each topic's recorded answers that must match, in percent. These only ever rise.
 const FLOORS: [(&str, u32); 8] = [
     ("basics", 100),
-    ("disasm", 57),
-    ("expr", 81),
-    ("memory", 63),
+    ("disasm", 100),
+    ("expr", 100),
+    ("memory", 96),
     ("registers", 100),
+    ("script", 100),
     ("stack", 85),
-    ("symbols", 44),
+    ("symbols", 88),
 ];
 
 #[test]

@@ -24,30 +24,40 @@ fn check<const N: usize>(processor: &str, cases: [(&str, u64); N]) {
 
 #[test]
 fn masm_has_its_numbers_operators_and_functions() {
-    check("x64", [
-        ("1+2*3<<1", 14),
-        ("0n10 + 0y11 + 0t7 + 10h", 0x24),
-        ("7 and 5 xor 1 or 8", 12),
-        ("-10 >>> 4 == -1", 1),
-        ("[1+2]*2", 6),
-        ("by(crash!g_version)", 0x4a),
-        ("G_VERSION - crash", 0x4000),
-        ("esp - @$csp", 0),
-        ("$vvalid(crash, 2) + $vvalid(0, 1)", 1),
-        ("$spat(\"crash\", \"C*H\")", 1),
-        (r#"$scmp("a\"b", "a") + $sicmp("C:\dir\", "c:\DIR\")"#, 1),
-        ("%10 + ds:20", 0x30),
-        ("gs:[30] - @$teb", 0x30),
-        ("`crash.cpp:99` - crash!runJukebox > 0", 1),
-        ("@@c++(10 + @@masm(10)) + @@(010)", 34),
-        ("5", 5),
-        ("@$exp + 1", 6),
-    ]);
+    check(
+        "x64",
+        [
+            ("1+2*3<<1", 14),
+            ("0n10 + 0y11 + 0t7 + 10h", 0x24),
+            ("7 and 5 xor 1 or 8", 12),
+            ("-10 >>> 4 == -1", 1),
+            ("[1+2]*2", 6),
+            ("by(crash!g_version)", 0x4a),
+            ("G_VERSION - crash", 0x4000),
+            ("esp - @$csp", 0),
+            ("$vvalid(crash, 2) + $vvalid(0, 1)", 1),
+            ("$spat(\"crash\", \"C*H\")", 1),
+            (r#"$scmp("a\"b", "a") + $sicmp("C:\dir\", "c:\DIR\")"#, 1),
+            ("%10 + ds:20", 0x30),
+            ("gs:[30] - @$teb", 0x30),
+            ("`crash.cpp:99` - crash!runJukebox > 0", 1),
+            ("@@c++(10 + @@masm(10)) + @@(010)", 34),
+            ("5", 5),
+            ("@$exp + 1", 6),
+        ],
+    );
 }
 
 #[test]
 fn a_32_bit_register_and_pointer_are_sign_extended_and_a_number_is_not() {
-    let commands = ["r eax = 80000000; ed @esp eax", "? eax >> 4", "? poi(@esp) >> 4", "? dwo(@esp) >> 4", "? 80000000 >> 4", "?? @eax"];
+    let commands = [
+        "r eax = 80000000; ed @esp eax",
+        "? eax >> 4",
+        "? poi(@esp) >> 4",
+        "? dwo(@esp) >> 4",
+        "? 80000000 >> 4",
+        "?? @eax",
+    ];
     let [_, register, pointer, dword, number, typed] = sample("x86").run(commands).answers;
     assert!(register.ends_with("0fffffff`f8000000") && pointer == register, "{register}\n{pointer}");
     assert!(dword.ends_with("= 08000000") && number == dword, "{dword}\n{number}");
@@ -71,10 +81,13 @@ fn pseudo_registers_follow_the_session() {
 
 #[test]
 fn fnsucc_goes_by_the_result_type_where_that_says() {
-    check("x64", [
-        ("$fnsucc(crash!playAll, 5, 0) + 2 * $fnsucc(crash!playAll, 5, 1)", 1),
-        ("$fnsucc(crash!waitForJob, 1, 1) + 2 * $fnsucc(crash!waitForJob, 0, 1)", 1),
-    ]);
+    check(
+        "x64",
+        [
+            ("$fnsucc(crash!playAll, 5, 0) + 2 * $fnsucc(crash!playAll, 5, 1)", 1),
+            ("$fnsucc(crash!waitForJob, 1, 1) + 2 * $fnsucc(crash!waitForJob, 0, 1)", 1),
+        ],
+    );
 }
 
 #[test]
@@ -115,14 +128,19 @@ fn cpp_evaluates_only_what_it_must_and_may_assign() {
 
 #[test]
 fn the_default_syntax_changes_within_a_line() {
-    let answer = sample("x64").answer(".expr /s c++; .printf \"%d %d\\n\", 10 && 2, @@(10); dw 0x140000000 L1; .expr /s masm; ? 10");
+    let answer = sample("x64").answer(
+        ".expr /s c++; .printf \"%d %d\\n\", 10 && 2, @@(10); dw 0x140000000 L1; .expr /s masm; ? 10",
+    );
     let lines = Vec::from_iter(answer.lines().filter(|line| !line.starts_with("Current")));
     assert_eq!(lines, ["1 16", "00000001`40000000  5a4d", "Evaluate expression: 16 = 00000000`00000010"]);
 }
 
 #[test]
 fn formats_shows_each_reading() {
-    insta::assert_snapshot!([sample("x86").answer(".formats 1c407e62"), sample("x64").answer(".formats 01d3c1c5`9f2a1234")].join("\n"));
+    insta::assert_snapshot!(
+        [sample("x86").answer(".formats 1c407e62"), sample("x64").answer(".formats 01d3c1c5`9f2a1234")]
+            .join("\n")
+    );
 }
 
 #[test]
@@ -160,7 +178,8 @@ fn tree(is_cpp: bool) -> impl Strategy<Value = (String, u8, i64)> {
     leaf.prop_recursive(5, 32, 2, move |inner| {
         (inner.clone(), select(OPERATORS), inner).prop_map(move |(left, (spelling, level, apply), right)| {
             let wrap = |text: &str, is_loose| if is_loose { format!("({text})") } else { text.to_owned() };
-            let text = format!("{} {spelling} {}", wrap(&left.0, left.1 < level), wrap(&right.0, right.1 <= level));
+            let text =
+                format!("{} {spelling} {}", wrap(&left.0, left.1 < level), wrap(&right.0, right.1 <= level));
             (text, level, apply(left.2, right.2))
         })
     })

@@ -4,7 +4,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::builder::{Dump, Module};
+use crate::builder::{Dump, Module, Thread};
 use crate::support::{Console, assert_contains, sample};
 
 fn with_files(files: &[(&str, &[u8])]) -> (TempDir, Console) {
@@ -39,7 +39,10 @@ fn an_alias_takes_its_value_from_memory_a_file_the_environment_or_output() {
         ("aS /ma v1 crash!g_version; aS /mu v2 crash!g_listener; aS /f v3 value.txt; aS /e v4 FLAVOUR", ""),
         ("eq @rsp 7 crash!g_version a crash!g_listener; aS /msa v5 @rsp; aS /msu v6 @rsp+10", ""),
         ("as /c v7 .echo one; .echo two", ""),
-        (".echo ${v1}|${v2}|${v3}|${v4}|${v5}|${v6}|${v7}", "Jukebox 2.4.1|Night shift|from a file|mint|Jukebox|Night|one\ntwo"),
+        (
+            ".echo ${v1}|${v2}|${v3}|${v4}|${v5}|${v6}|${v7}",
+            "Jukebox 2.4.1|Night shift|from a file|mint|Jukebox|Night|one\ntwo",
+        ),
     ]);
 }
 
@@ -76,13 +79,16 @@ fn extensions_run_commands_for_each_frame_module_and_entry() {
         "!for_each_frame .printf \"%x\\n\", @$frame",
         "? @$frame",
         "lm1m",
-        "!for_each_module \".echo @#ModuleName; .if (@#End - @#Base != @#Size) { .echo wrong }\"",
+        "!for_each_module \".echo @#ModuleName; .if ( @#End - @#Base != @#Size ) { .echo wrong }\"",
         "eq @rsp @rsp+10 1 @rsp+20 2 @rsp+10 3; !list -t ntdll!_LIST_ENTRY.Flink -x \".printf \\\"%d\\\", poi(@$extret+8)\" @rsp",
         "!list \"-e -m 1 -x \\\"dq\\\" -a \\\"L1\\\" crash\"",
     ];
     let [stack, frames, after, names, modules, list, echoed] = sample("x64").run(commands).answers;
     let numbers = Vec::from_iter(frames.lines().filter(|line| line.len() == 1));
-    assert!(numbers.len() == stack.lines().count() - 2 && numbers.is_sorted() && numbers[1] == "1", "{frames}");
+    assert!(
+        numbers.len() == stack.lines().count() - 2 && numbers.is_sorted() && numbers[1] == "1",
+        "{frames}"
+    );
     assert!(after.ends_with('1'), "{after}");
     assert_eq!([modules, list], [names, "1\n2\n3".into()]);
     assert_eq!(echoed, "dq 0x140000000 L1\n00000001`40000000  00000001`00785a4d\n");
@@ -91,7 +97,8 @@ fn extensions_run_commands_for_each_frame_module_and_entry() {
 #[test]
 fn text_from_the_dump_stays_text() {
     let hostile = "a\"};.echo RAN;{\"";
-    let dump = Dump::idle().modules(&[Module::new(&format!("C:\\{hostile}.exe"), 0x40_0000, 0x1000)]);
+    let dump =
+        Dump::of_thread(Thread::idle(1), &[Module::new(&format!("C:\\{hostile}.exe"), 0x40_0000, 0x1000)]);
     let answer = dump.open().answer("!for_each_module .echo @#ImageName");
     assert_eq!(answer, format!("C:\\{hostile}.exe"));
     sample("x64").check([
@@ -119,8 +126,16 @@ const PROGRAM: &str = "$$ Counts.\n.for (r $t0 = 0; @$t0 < 2; r $t0 = @$t0 + 1)\
 #[test]
 fn a_script_runs_as_one_block_however_it_was_saved() {
     let crlf = PROGRAM.replace('\n', "\r\n");
-    let utf16 = |to_bytes: fn(u16) -> [u8; 2]| Vec::from_iter(format!("\u{feff}{crlf}").encode_utf16().flat_map(to_bytes));
-    let forms = [PROGRAM.into(), PROGRAM.replace('\n', "\r").into(), format!("\u{feff}{crlf}").into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)];
+    let utf16 = |to_bytes: fn(u16) -> [u8; 2]| {
+        Vec::from_iter(format!("\u{feff}{crlf}").encode_utf16().flat_map(to_bytes))
+    };
+    let forms = [
+        PROGRAM.into(),
+        PROGRAM.replace('\n', "\r").into(),
+        format!("\u{feff}{crlf}").into(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+    ];
     for bytes in forms {
         let (_folder, console) = with_files(&[("my script.txt", &bytes)]);
         console.check([
@@ -133,7 +148,8 @@ fn a_script_runs_as_one_block_however_it_was_saved() {
 
 #[test]
 fn a_script_run_by_lines_echoes_them_and_outlives_an_error() {
-    let (_folder, console) = with_files(&[("a;b", b"as x1 hello\r\n\r\n? nosuch\r\n$$<inner; .echo x1"), ("inner", b".echo in")]);
+    let (_folder, console) =
+        with_files(&[("a;b", b"as x1 hello\r\n\r\n? nosuch\r\n$$<inner; .echo x1"), ("inner", b".echo in")]);
     let lines = "0:000> as x1 hello\n0:000> ? nosuch\nCouldn't resolve error at 'nosuch'\n0:000> $$<inner; .echo x1\n0:000> .echo in\nin\nhello\n";
     assert_contains(&console.text(&["$<a;b"]), lines);
 }
@@ -143,8 +159,7 @@ fn what_cannot_end_is_stopped_at_a_stated_limit() {
     let (_folder, console) = with_files(&[("again", b"$$><again"), ("wide", b".\0e\0")]);
     console.check([
         ("$$><again; .echo after", "Blocks and scripts nest more than 256 deep."),
-        ("aS v 0123456789", ""),
-        (".while (1) { aS ${/v:v} ${/f:w}${v}; aS ${/v:w} ${/f:w}${/f:w}${v} }", "With its aliases replaced, the line is longer than 16 MiB."),
+        (".while (1) { aS ${/v:w} ${w}${w}${w}${w}${w}${w}${w}${w}${w}${w}${w}${w}${w}${w}${w}${w} }", "With its aliases replaced, the line is longer than 16 MiB."),
         ("$<missing", "Command file execution failed for 'missing': it was not found."),
         ("$<wide", "Command file execution failed for 'wide': it is not text, or is UTF-16 without a byte-order mark."),
     ]);
@@ -166,7 +181,9 @@ fn a_log_gets_commands_output_and_errors() {
         String::from_utf8(read("a b.log")).unwrap(),
         "Opened log file 'a b.log'\n0:000> .echo é; ? nosuch\né\nCouldn't resolve error at 'nosuch'\n0:000> .logappend old.log\nClosing open log file a b.log\n"
     );
-    assert!(read("old.log").starts_with(b"kept\nOpened") && read("crash.dmp.log").starts_with(b"\xff\xfeO\0p\0"));
+    assert!(
+        read("old.log").starts_with(b"kept\nOpened") && read("crash.dmp.log").starts_with(b"\xff\xfeO\0p\0")
+    );
     let stamped = sample("x64").within(&folder).answer(".logopen /t run.txt");
     assert!(stamped.contains("'run_") && stamped.contains("_20") && stamped.ends_with(".txt'"), "{stamped}");
 }

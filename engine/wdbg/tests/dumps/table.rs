@@ -28,7 +28,11 @@ fn output(line: &str) -> String {
 }
 
 fn is_refused(output: &str) -> bool {
-    output.lines().any(|line| line.trim_start().starts_with("^ ") || line.contains(" error at '") || line.contains(" missing from '"))
+    output.lines().any(|line| {
+        line.trim_start().starts_with("^ ")
+            || line.contains(" error at '")
+            || line.contains(" missing from '")
+    })
 }
 
 #[test]
@@ -48,7 +52,11 @@ fn every_example_runs_or_names_what_the_target_lacks() {
 #[test]
 fn every_name_refuses_a_wrong_switch() {
     let names = commands().flat_map(|command| command.names).filter(|name| !TAKE_TEXT.contains(name));
-    let accepted = Vec::from_iter(names.map(|name| format!("{name} /zz )")).filter(|line| diagnose(line).is_empty() || !is_refused(&output(line))));
+    let accepted = Vec::from_iter(
+        names
+            .map(|name| format!("{name} /zz )"))
+            .filter(|line| diagnose(line).is_empty() || !is_refused(&output(line))),
+    );
     assert!(accepted.is_empty(), "{accepted:#?}");
 }
 
@@ -62,11 +70,13 @@ const PIECES: &[&str] = &[
 /// A name and some pieces of syntax.
 fn line(is_allowed: fn(&Command) -> bool) -> impl Strategy<Value = String> {
     let names = Vec::from_iter(commands().filter(|it| is_allowed(it)).flat_map(|it| it.names).copied());
-    (select(names), prop::collection::vec(select(PIECES), 0..8)).prop_map(|(name, pieces)| format!("{name} {}", pieces.concat()))
+    (select(names), prop::collection::vec(select(PIECES), 0..8))
+        .prop_map(|(name, pieces)| format!("{name} {}", pieces.concat()))
 }
 
 fn ends_and_stays_in_memory(command: &Command) -> bool {
-    !command.effects.contains(&Effect::UsesFiles) && !["q", "z", ".while", ".do", ".for"].contains(&command.names[0])
+    !command.effects.contains(&Effect::UsesFiles)
+        && !["q", "z", ".while", ".do", ".for"].contains(&command.names[0])
 }
 
 proptest! {

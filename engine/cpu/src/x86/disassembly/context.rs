@@ -74,6 +74,14 @@ impl Instruction {
         (!notes.is_empty()).then(|| notes.join(" "))
     }
 
+    /// Those of its memory operands, each `None` if it needs a register that is not known.
+    pub fn effective_addresses(&self, registers: &Registers) -> impl Iterator<Item = Option<u64>> {
+        self.operands().into_iter().filter_map(|operand| match operand {
+            Operand::Memory(operand) => Some(self.effective_address(&operand, registers)),
+            _ => None,
+        })
+    }
+
     /// The address within the operand's segment, which is given a base of zero.
     fn effective_address(&self, operand: &Memory, registers: &Registers) -> Option<u64> {
         let part = |register: Register, _, _| {

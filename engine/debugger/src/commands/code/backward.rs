@@ -19,11 +19,7 @@ const RUN_UP: u64 = 64;
 
 pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     let range = args.optional(Range::parse)?;
-    let (line, position) = (args.quoted.clone(), args.since(0).chars().count());
     run(move |session, out| {
-        // Unlike other errors with a caret, these have no "in" before the line.
-        let caret = " ".repeat(session.prompt().len() + position);
-        let error = |what| Error::Message(format!("{caret}^ {what} '{line}'"));
         let (end, count) =
             match range.as_ref().map(|range| unassemble::evaluate(range, session)).transpose()? {
                 None => (unassemble::position(session)?, DEFAULT_COUNT),
@@ -32,7 +28,7 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
                 Some((_, Extent::Count(_))) => {
                     return Err(format!("ub shows at most {COUNT_LIMIT:#x} instructions.").into());
                 }
-                Some((_, Extent::Through(_))) => return Err(error("ub requires a length")),
+                Some((_, Extent::Through(_))) => return Err(Error::CaretPhrase("ub requires a length")),
             };
         session.positions.code = Some(end);
         if count == 0 {
@@ -43,7 +39,7 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
             None => nearest_start(&listing, end, count)?,
             start => start,
         };
-        let mut start = start.ok_or_else(|| error("Unable to find valid previous instruction for"))?;
+        let mut start = start.ok_or(Error::CaretPhrase("Unable to find valid previous instruction for"))?;
         listing.show(out, &mut start, Extent::Count(count))
     })
 }

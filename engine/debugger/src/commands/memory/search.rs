@@ -55,7 +55,7 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     let (start, encoding) = (args.skip_space().position(), Encoding::of_letter(letter));
     let wanted = match kind.as_str() {
         "sa" | "su" => Wanted::Strings(encoding),
-        _ if args.is_at_end() => return Err(Error::Caret("Search pattern missing from")),
+        _ if args.is_at_end() => return Err(Error::CaretPhrase("Search pattern missing from")),
         "v" => Wanted::SameClass(Expression::parse(args)?, args.since(start).into()),
         "a" | "u" => {
             let text = args.escaped_text()?.unwrap_or_else(|| args.text().trim_end().into());

@@ -81,6 +81,7 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
             note_set_context(session, out)?;
         }
         if items.is_empty() {
+            session.positions.code = None;
             let mask = mask.as_ref().map(|mask| valid_mask(session, out, mask)).transpose()?;
             return show(
                 session,
@@ -155,7 +156,7 @@ impl Item {
         let is_bare = args.is_quiet && !args.is_at_end() && !args.rest().trim_start().starts_with(',');
         let value = (args.eat("=") || is_bare).then(|| match is_float {
             true if lanes.is_some() => Err(Error::SYNTAX),
-true => args.take(many1(preceded(space0, double))).map(Assignment::Floats).ok_or(Error::SYNTAX),
+            true => args.take(many1(preceded(space0, double))).map(Assignment::Floats).ok_or(Error::SYNTAX),
             false if is_typed => Expression::parse_cpp(args).map(Assignment::Integer),
             false => Expression::parse(args).map(Assignment::Integer),
         });

@@ -138,7 +138,7 @@ impl Field {
             Some(Conversion::Letter(letter)) if !"diuoxXcCpNyfeEgG".contains(letter) => None,
             conversion => conversion,
         };
-        let conversion = conversion.ok_or(Error::Caret("Unknown format control character"))?;
+        let conversion = conversion.ok_or(Error::CaretPhrase("Unknown format control character"))?;
         Ok(Field { flags, width, precision, size, conversion, value: argument(args)? })
     }
 

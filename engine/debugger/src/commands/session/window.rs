@@ -13,7 +13,7 @@ use crate::{
 pub fn echo(_: &str, args: &mut Args) -> Result<Run> {
     let text = if args.eat("\"") { rest_of_quotes(args)? } else { unquoted(args) };
     let text = text.trim_end().to_owned();
-    run(move |_, out| out.line(&text))
+    run(move |_, out| out.lines(&text).and_then(|()| out.end()))
 }
 
 /// A backslash is itself here.

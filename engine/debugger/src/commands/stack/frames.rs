@@ -58,7 +58,11 @@ pub fn shift(name: &str, _: &mut Args) -> Result<Run> {
     let step = if name == ".f+" { 1 } else { -1 };
     run(move |session, out| {
         let number = (session.scope.frame as u64).checked_add_signed(step);
-        Selection::default().apply(session, out, number.ok_or(Error::Caret("Current frame index underflow"))?)
+        Selection::default().apply(
+            session,
+            out,
+            number.ok_or(Error::CaretPhrase("Current frame index underflow"))?,
+        )
     })
 }
 

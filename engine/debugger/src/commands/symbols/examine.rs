@@ -69,7 +69,7 @@ fn select_modules<'a>(session: &'a Session, pattern: &str) -> Result<Vec<&'a Loa
     if modules.is_empty() && !has_wildcards(pattern) {
         let address = pattern.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
         let module = address.and_then(|address| session.modules.at(address));
-        modules.push(module.ok_or(Error::Caret("Couldn't resolve"))?);
+        modules.push(module.ok_or(Error::CaretPhrase("Couldn't resolve"))?);
     }
     Ok(modules)
 }

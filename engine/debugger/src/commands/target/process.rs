@@ -1,4 +1,4 @@
-//! The process, and what it holds: `|`, `!handle` and `!vprot`.
+//! What the process holds: `!handle` and `!vprot`.
 
 use std::collections::BTreeMap;
 
@@ -7,11 +7,8 @@ use wdbg_model::Handle;
 
 use crate::{
     args::Args,
-    commands::{
-        Run, run,
-        threads::list::{self, Selector},
-    },
-    error::{Error, Result},
+    commands::{Run, run},
+    error::Result,
     expression::Expression,
     output::Output,
 };
@@ -20,20 +17,6 @@ const SHOWS_TYPE: u64 = 1;
 const SHOWS_BASICS: u64 = 2;
 const SHOWS_NAME: u64 = 4;
 const PAGE_SIZE: u64 = 0x1000;
-
-pub fn status(_: &str, args: &mut Args) -> Result<Run> {
-    let selector = Selector::parse(args)?;
-    let switches = list::takes_switch(args);
-    run(move |session, out| {
-        let id = session.process_id().unwrap_or(0);
-        selector.select(session, &[id], 0, 0)?.ok_or(Error::Caret("Illegal process error"))?;
-        if switches {
-            return list::switch(session, out, session.scope.thread);
-        }
-        let name = session.modules.program().map_or("?NoImage?", |program| &program.info.path);
-        out.line(format_args!(".  0\tid: {id:x}\texamine\tname: {name}"))
-    })
-}
 
 pub fn handles(_: &str, args: &mut Args) -> Result<Run> {
     let (wanted, flags) = (args.optional(Expression::parse)?, args.optional(Expression::parse)?);

@@ -55,7 +55,7 @@ pub fn time(_: &str, args: &mut Args) -> Result<Run> {
             return Err(Error::At("Hour adjustment missing from", args.skip_space().position()));
         }
         Some("h") => Some(Expression::parse(args)?),
-        Some(_) => return Err(Error::Caret("Unknown option")),
+        Some(_) => return Err(Error::CaretPhrase("Unknown option")),
     };
     run(move |session, out| {
         let hours = hours.as_ref().map_or(Ok(0), |hours| session.evaluate(hours))?;

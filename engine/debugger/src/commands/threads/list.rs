@@ -2,8 +2,8 @@
 
 use wdbg_model::{Arch, Thread};
 
+use super::selector::Selector;
 use super::selector::{ILLEGAL_THREAD, Selection};
-pub use super::selector::{Selector, takes_switch};
 use crate::{
     Session,
     args::Args,

@@ -1,23 +1,26 @@
-//! `|s`, and commands that follow a process selector. There is only ever one process.
+//! `|`, `|s`, and commands that follow a process selector. There is only ever one process.
 
 use super::{
     list,
     selector::{Selector, takes_switch},
 };
 use crate::{
+    Session,
     args::Args,
-    commands::{Command, Run, run, target},
+    commands::{Command, Run, run},
     error::{Error, Result},
 };
 
 const ILLEGAL_PROCESS: Error = Error::Caret("Illegal process error");
 
-pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
-    let mut ahead = Args::new(args.rest());
-    if Selector::parse(&mut ahead).is_err() || ahead.is_at_end() {
-        return target::process::status(name, args);
-    }
+pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     let selector = Selector::parse(args)?;
+    if args.is_at_end() {
+        return run(move |session, out| {
+            let name = session.modules.program().map_or("?NoImage?", |program| &program.info.path);
+            out.line(format_args!(".  0\tid: {:x}\texamine\tname: {name}", selected(session, &selector)?))
+        });
+    }
     let (row, name) = match takes_switch(args) {
         true if matches!(selector, Selector::All) => return Err(ILLEGAL_PROCESS),
         true => Command::take(&mut Args::new("|s")),
@@ -27,9 +30,15 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
     .ok_or(Error::SYNTAX)?;
     let command = row.parse(name, args)?;
     run(move |session, out| {
-        selector.select(session, &[session.process_id().unwrap_or(0)], 0, 0)?.ok_or(ILLEGAL_PROCESS)?;
+        selected(session, &selector)?;
         command(session, out)
     })
+}
+
+/// The process's id, if it is the one selected.
+fn selected(session: &Session, selector: &Selector) -> Result<u32> {
+    let id = session.process_id().unwrap_or(0);
+    selector.select(session, &[id], 0, 0)?.map(|_| id).ok_or(ILLEGAL_PROCESS)
 }
 
 pub fn parse_switch(_: &str, _: &mut Args) -> Result<Run> {
