@@ -44,6 +44,30 @@ fn numbers(listing: &str) -> Vec<u32> {
 }
 
 #[test]
+fn a_line_leads_to_its_code_with_a_pdb_and_with_a_breakpad_file() {
+    let breakpad = recorded_as(r"C:\src\crash.cpp");
+    for dump in [fixture("x64-crash/crash.dmp"), breakpad.path().join("crash.dmp")] {
+        let commands = [
+            "? `crash.cpp:67` - crash!jukebox::Player::play",
+            r"? `crash!C:\src\CRASH.cpp:0x43` - crash!jukebox::Player::play",
+            // No code, so it stands for line 74.
+            "? `other/crash.cpp:73` - crash!playAll",
+            // Only inlined.
+            "? `:17` - crash!jukebox::Mixer::setVolume",
+            "? `crash.cpp:75`",
+            "? `crash.cpp:110`",
+            "? `rash.cpp:67`",
+            "? `crash.cpp:x`",
+        ];
+        let [exact @ .., ambiguous, past, other, malformed] = wdbg(&dump).run(commands).answers;
+        exact.iter().for_each(|answer| assert_contains(answer, "Evaluate expression: 0 ="));
+        assert_contains(&ambiguous, "Ambiguous symbol error");
+        [past, other].iter().for_each(|answer| assert_contains(answer, "No information found"));
+        assert_contains(&malformed, "Syntax error");
+    }
+}
+
+#[test]
 fn listings_carry_on_and_count_in_decimal() {
     let commands =
         ["ls", "lsa .", "lsc", "ls ,2", "ls -5,2", "ls 108", "ls . ,1", "lsa crash!start,-10,2", "lse"];

@@ -11,6 +11,7 @@ use crate::{
     args::Args,
     commands::{Run, run},
     error::{Error, Result},
+    script::inert,
 };
 
 const FILE_LIMIT: usize = 64;
@@ -53,7 +54,7 @@ impl SourceView {
 }
 
 pub fn take_name(args: &mut Args) -> Result<String> {
-    Some(args.text().trim().to_owned()).filter(|name| !name.is_empty()).ok_or(Error::SYNTAX)
+    Some(inert::restore(args.text().trim())).filter(|name| !name.is_empty()).ok_or(Error::SYNTAX)
 }
 
 pub fn load(_: &str, args: &mut Args) -> Result<Run> {

@@ -73,8 +73,7 @@ pub fn around(_: &str, args: &mut Args) -> Result<Run> {
     {
         args.advance(1);
     }
-    let missing = Error::At("Address expression missing from", args.skip_space().position());
-    let address = args.optional(Expression::parse)?.ok_or(missing)?;
+    let address = Expression::parse_address(args)?;
     let span = if args.eat(",") { Span::parse(args)? } else { Span { first: None, count: None } };
     run(move |session, out| {
         let address = session.address(&address)?;

@@ -22,7 +22,7 @@ pub fn named(_: &str, args: &mut Args) -> Result<Run> {
     // A path may start with a slash, so only a dash makes a switch.
     let switch = args.skip_space().rest().starts_with('-').then(|| args.switch().ok_or(Error::SYNTAX));
     let module = match switch.transpose()?.as_deref() {
-        Some("a") => return at_address(Expression::parse(args)?),
+        Some("a") => return at_address(Expression::parse_address(args)?),
         Some("m") => Some(take_address_word(args)?),
         Some(_) => return Err(Error::SYNTAX),
         None => None,
