@@ -55,11 +55,15 @@ impl Pdb {
     /// The units that were compiled from a file, each with its own number for that file.
     fn units_with(&self, path: &str) -> impl Iterator<Item = (Rc<Unit>, u32)> {
         let uses = self.uses(|it| it.eq_ignore_ascii_case(path)).unwrap_or_default();
-        uses.into_iter().filter_map(|(index, path)| {
+        // Units share most of their headers, so each name is read once.
+        let mut names = HashMap::new();
+        uses.into_iter().filter_map(move |(index, path)| {
             let unit = self.unit(index)?;
             let lines = unit.lines(&self.addresses);
-            let name = |file| self.strings.c_string(lines.name_offset(file)?.into());
-            let file = lines.files().find(|&file| name(file).as_deref() == Some(&path))?;
+            let mut is_named = |at: u32| {
+                names.entry(at).or_insert_with(|| self.strings.c_string(at.into())).as_deref() == Some(&*path)
+            };
+            let file = lines.files().find(|&file| lines.name_offset(file).is_some_and(&mut is_named))?;
             Some((unit, file))
         })
     }
