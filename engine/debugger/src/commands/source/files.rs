@@ -15,6 +15,8 @@ use crate::{
 };
 
 const FILE_LIMIT: usize = 64;
+/// No error, so the rest of a line still runs.
+pub const NO_CURRENT_FILE: &str = "No current source file";
 
 pub struct SourceFile {
     /// On this machine.
@@ -44,10 +46,6 @@ impl SourceFile {
 }
 
 impl SourceView {
-    pub(super) fn current(&mut self) -> Result<&mut Current> {
-        self.current.as_mut().ok_or("No current source file".into())
-    }
-
     pub(super) fn select(&mut self, file: SourceFile, line: u32) -> &mut Current {
         self.current.insert(Current { file, next: line.into(), focus: line })
     }
@@ -97,7 +95,9 @@ pub fn unload(_: &str, args: &mut Args) -> Result<Run> {
 
 pub fn show_current(_: &str, _: &mut Args) -> Result<Run> {
     run(|session, out| {
-        let Current { file, next, .. } = session.source.current()?;
+        let Some(Current { file, next, .. }) = &session.source.current else {
+            return out.line(NO_CURRENT_FILE);
+        };
         let place = format_args!("{}({next})", file_name(&file.path));
         out.text("Current: ").source(place, &file.line((*next).max(1) as u32)).end()
     })

@@ -5,7 +5,7 @@ use std::mem;
 use wdbg_symbols::SourceLine;
 
 use super::{
-    files::{Current, SourceFile},
+    files::{Current, NO_CURRENT_FILE, SourceFile},
     find::{Wanted, not_found},
     options::{SHOWS_CODE, SHOWS_LINE},
 };
@@ -52,14 +52,11 @@ pub fn lines(_: &str, args: &mut Args) -> Result<Run> {
     let follows_instruction = args.eat(".");
     let span = Span::parse(args)?;
     run(move |session, out| {
-        if !follows_instruction {
-            session.source.current()?;
-        }
         let (first, count) = span.evaluate(session)?;
         if follows_instruction && select_at(session, out, session.ip()?)?.is_none() {
             return Ok(());
         }
-        let current = session.source.current()?;
+        let Some(current) = &mut session.source.current else { return out.line(NO_CURRENT_FILE) };
         let first = first.map_or(current.next, |first| if first < 0 { current.next + first } else { first });
         current.focus = first.max(1) as u32;
         list(out, current, first, count, None)

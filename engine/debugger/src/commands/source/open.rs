@@ -1,7 +1,7 @@
 //! Showing a source file in the editor: `lse`, `.open`, and a click on a source link.
 
 use super::{
-    files::{Current, take_name},
+    files::{Current, NO_CURRENT_FILE, take_name},
     find::{Wanted, not_found},
     list::select_at,
 };
@@ -15,7 +15,10 @@ use crate::{
 };
 
 pub fn current(_: &str, _: &mut Args) -> Result<Run> {
-    run(|session, out| open(out, session.source.current()?))
+    run(|session, out| match &session.source.current {
+        Some(current) => open(out, current),
+        None => out.line(NO_CURRENT_FILE),
+    })
 }
 
 pub fn named(_: &str, args: &mut Args) -> Result<Run> {
