@@ -2,8 +2,10 @@
 
 import { createVSIX } from "@vscode/vsce";
 import { build, type BuildOptions } from "esbuild";
-import { copyFileSync, renameSync, rmSync } from "node:fs";
+import { copyFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import path from "node:path";
+import { loadAfresh } from "../extension/src/wasmBundle";
+import { grammar } from "./grammar";
 import { root, run, step } from "./shell";
 import { WASM_TARGET, wasmBindgen, wasmEnvironment } from "./tools";
 
@@ -45,6 +47,8 @@ export async function buildExtension(): Promise<void> {
   rmSync(dist, { recursive: true, force: true });
   await Promise.all([build(hostBundles), build(webviewBundles)]);
   copyFileSync(wasmModule, path.join(dist, path.basename(wasmModule)));
+  const engine = loadAfresh(wasmGlue) as typeof import("wdbg-wasm");
+  writeFileSync(path.join(dist, "windbg.tmLanguage.json"), JSON.stringify(grammar(engine)));
   await createVSIX({
     cwd: root,
     packagePath: vsix,

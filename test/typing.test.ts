@@ -1,5 +1,6 @@
 /** Completion and the files that a user names, through the wasm engine in its worker. */
 
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -30,4 +31,33 @@ test("relative folders and caches are beside the dump", async () => {
   for (const cache of ["fetched", "copied"]) {
     expect(fs.readdirSync(path.join(folder, cache))).toContain("crash.pdb");
   }
+});
+
+test("logs, saved memory and scripts are beside the dump", async () => {
+  const folder = folderWith({
+    "crash.dmp": fixture("x64-crash/crash.dmp"),
+    "crash.exe": fixture("x64-crash/crash.exe"),
+    "log.txt": "stale".repeat(100),
+    "save.wds": ".writemem magic.bin crash L2",
+  });
+  const { run } = await openSession(path.join(folder, "crash.dmp"));
+  await run(".logopen log.txt; .echo one; .logclose; .logappend log.txt; .echo two; .logclose; $$<save.wds");
+  const read = (name) => fs.readFileSync(path.join(folder, name), "utf8");
+  expect(read("log.txt").match(/^(one|two)$|stale/gm)).toEqual(["one", "two"]);
+  expect(read("magic.bin")).toBe("MZ");
+});
+
+test.skipIf(process.platform === "win32")("only a regular file that is not the dump is written", async () => {
+  const folder = folderWith({ "crash.dmp": fixture("x64-crash/crash.dmp"), "sub/file": "" });
+  const dump = path.join(folder, "crash.dmp");
+  fs.linkSync(dump, path.join(folder, "hard"));
+  fs.symlinkSync(dump, path.join(folder, "soft"));
+  execFileSync("mkfifo", [path.join(folder, "pipe")]);
+  const { run } = await openSession(dump);
+  for (const name of ["crash.dmp", "sub/../crash.dmp", "hard", "soft"]) {
+    expect((await run(`.logappend ${name}`)).text).toContain("overwrite the dump");
+  }
+  expect((await run(".logopen pipe")).text).toContain("not a regular file");
+  expect((await run(".logopen sub")).text).toContain("is a directory");
+  expect(fs.readFileSync(dump).equals(fixture("x64-crash/crash.dmp"))).toBe(true);
 });

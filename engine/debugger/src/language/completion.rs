@@ -54,7 +54,12 @@ pub fn complete(text: &str, cursor: usize) -> Completions {
 impl Session {
     /// Neither downloads nor changes what any command will print.
     pub fn complete(&mut self, line: &str, cursor: usize) -> Completions {
+        // The values and instructions that `e` and `a` ask for are not commands.
+        if self.interpreter.input.is_some() {
+            return Completions { range: cursor..cursor, items: Vec::new(), is_partial: false };
+        }
         let mut offer = Offer::new(line, cursor, self.arch());
+        offer.add_aliases(self.aliases.names());
         if offer.takes_names() {
             self.offer_names(&mut offer);
         }
@@ -194,7 +199,10 @@ impl<'a> Offer<'a> {
     }
 
     fn add_aliases(&mut self, names: impl IntoIterator<Item = impl AsRef<str>>) {
-        if self.expects("Alias") || matches!(self.place.role, Role::Alias) || !self.typed.is_empty() {
+        if self.command().is_some_and(syntax::takes_alias)
+            || matches!(self.place.role, Role::Alias)
+            || !self.typed.is_empty()
+        {
             names.into_iter().for_each(|name| self.add(name.as_ref(), CompletionKind::Alias, "An alias"));
         }
     }
@@ -228,9 +236,9 @@ impl<'a> Offer<'a> {
 }
 
 fn defined_aliases(text: &str) -> impl Iterator<Item = &str> {
-    text.split(['\r', '\n', ';', '\u{feff}']).filter_map(|command| {
-        let mut words =
-            command.split_whitespace().skip_while(|word| !word.eq_ignore_ascii_case("as")).skip(1);
+    text.split(['\r', '\n', ';', '\u{feff}']).flat_map(|it| it.split("{ ")).filter_map(|command| {
+        let mut words = command.split_whitespace();
+        words.next().filter(|word| word.eq_ignore_ascii_case("as"))?;
         let name = words.find(|word| !word.starts_with('/'))?;
         // Without a value, it is still being typed.
         words.next()?;

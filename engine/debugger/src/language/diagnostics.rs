@@ -5,10 +5,12 @@ use std::ops::Range;
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::{Command, args::Args};
+use crate::{output::printable, script};
 
 /// A file with more is hardly a script.
 const LIMIT: usize = 200;
+/// An editor checks the whole text after each change, and waits for it.
+const SIZE_LIMIT: usize = 128 << 10;
 
 #[derive(Debug, Serialize, TS)]
 pub struct Diagnostic {
@@ -17,11 +19,10 @@ pub struct Diagnostic {
 }
 
 pub fn diagnose(text: &str) -> Vec<Diagnostic> {
-    let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
-    let unknown = lines.filter(|line| !line.is_empty() && Command::take(&mut Args::new(line)).is_none());
-    let report = |line: &str| {
-        let start = line.as_ptr().addr() - text.as_ptr().addr();
-        Diagnostic { range: start..start + line.len(), message: "There is no such command.".into() }
-    };
-    unknown.take(LIMIT).map(report).collect()
+    if text.len() > SIZE_LIMIT {
+        let message = format!("This script is not checked, as it is larger than {} KiB.", SIZE_LIMIT >> 10);
+        return vec![Diagnostic { range: 0..0, message }];
+    }
+    let problems = script::check(text).into_iter().take(LIMIT);
+    problems.map(|it| Diagnostic { range: it.range, message: printable(it.message) }).collect()
 }

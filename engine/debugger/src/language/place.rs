@@ -123,6 +123,8 @@ fn read_arguments(text: &str, start: usize, command: Option<&'static Command>) -
             ';' => return Step::Next(at),
             _ if name == "$$" => {}
             _ if is_alias => at = text[at..].find('}').map_or(text.len(), |end| at + end + 1),
+            // A quote within quoted commands.
+            '\\' if text[at..].starts_with('"') => at += 1,
             '{' | '}' => return Step::Next(at),
             '(' if name == ".for" => return Step::Next(at),
             '(' => depth += 1,

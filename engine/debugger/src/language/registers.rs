@@ -3,6 +3,8 @@
 use wdbg_cpu::NamedRegister;
 use wdbg_model::Arch;
 
+use crate::expression::PSEUDO_REGISTERS;
+
 const LEGACY: [&str; 9] = ["ax", "bx", "cx", "dx", "si", "di", "ip", "sp", "bp"];
 const OTHERS: &str =
     "al bl cl dl ah bh ch dh efl cs ds es fs gs ss cf pf af zf sf tf if df of iopl mxcsr fpcw fpsw fptw";
@@ -22,5 +24,10 @@ pub fn all(arch: Arch) -> impl Iterator<Item = (String, String)> {
         };
         Some((name, help))
     });
-    real
+    let pseudo = PSEUDO_REGISTERS.iter().map(|it| (it.name.into(), format!("Holds {}", it.help)));
+    let temporary =
+        (0..20).map(|number| (format!("$t{number}"), "A variable of your own, set with r".into()));
+    let parameters =
+        (0..15).map(|number| (format!("$exr_param{number}"), "A parameter of the exception".into()));
+    real.chain(pseudo).chain(temporary).chain(parameters)
 }

@@ -2,6 +2,8 @@
 
 mod completion;
 mod driven;
+#[cfg(unix)]
+mod files;
 mod help;
 mod lsp;
 mod scripts;

@@ -93,14 +93,53 @@ fn each_kind_of_word_is_completed_in_its_place() {
         ("~~[10]k", "~~[10]k"),
         ("~*e .ttim", "~*e .ttime"),
         ("~*e k; da crash!g_vers", "~*e k; da crash!g_version"),
+        ("? @$pe", "? @$peb"),
+        ("r $t1", "r $t1"),
+        (".if (1) { .lastev", ".if (1) { .lastevent"),
+        (".if (crash!g_vers", ".if (crash!g_version"),
+        (".if (0) {k} .elsi", ".if (0) {k} .elsif"),
+        (".for (.lastev", ".for (.lastevent"),
+        (".for (r $t0=0; @$ptrs", ".for (r $t0=0; @$ptrsize"),
+        (".foreach (it {lm1m}) { .echo ${it}; .lastev", ".foreach (it {lm1m}) { .echo ${it}; .lastevent"),
+        ("bp crash!start \"k; .lastev‸\"", "bp crash!start \"k; .lastevent\""),
+        ("bp crash!start \".echo \\\"a\\\"; .lastev", "bp crash!start \".echo \\\"a\\\"; .lastevent"),
+        ("sxe -c \".lastev", "sxe -c \".lastevent"),
+        ("j 1 '.lastev", "j 1 '.lastevent"),
+        ("j 1 'k'; '.lastev", "j 1 'k'; '.lastevent"),
+        ("!for_each_frame .lastev", "!for_each_frame .lastevent"),
+        ("$$ a note; .lastev", "$$ a note; .lastevent"),
+        ("x crash!g_vers", "x crash!g_version"),
+        (".effmach am", ".effmach amd64"),
         (".hh memo", ".hh memory"),
     ] {
         let found = completed(&mut session, typed);
         assert_eq!(found.first().map(String::as_str), Some(expected), "{typed}: {found:?}");
     }
-    for typed in [".echo cra", ".sympath cra", "dd nosuch!", "? $spat(\"cra", "~1.ecx", "dd 1"] {
+    for typed in [
+        ".echo cra",
+        ".sympath cra",
+        "dd nosuch!",
+        "? $spat(\"cra",
+        "~1.ecx",
+        "dd 1",
+        "* a; .ecx",
+        "$$ {.ecx",
+        ".printf \".ecx",
+        "sq d",
+    ] {
         assert_eq!(completed(&mut session, typed), [""; 0], "{typed}");
     }
+}
+
+#[test]
+fn aliases_are_offered_and_nothing_is_while_values_are_asked_for() {
+    let (mut session, _) = open(&fixture("x64-crash/crash.dmp"));
+    session.execute("aS Mine 5");
+    for typed in ["Mi", "? mi", ".echo ${M", "ad M"] {
+        assert!(completed(&mut session, typed)[0].ends_with("Mine"), "{typed}");
+    }
+    session.execute("eb @$csp");
+    assert_eq!(completed(&mut session, ".ecx"), [""; 0]);
 }
 
 #[test]

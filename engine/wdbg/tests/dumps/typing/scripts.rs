@@ -35,6 +35,29 @@ fn every_name_and_every_switch_in_a_syntax_is_offered() {
 }
 
 #[test]
+fn a_scripts_own_aliases_are_offered() {
+    let script = "\u{feff}aS Depth 5\r\n$$ such as this one\n.block { as /x ${/v:Base} @$ip }\nk ${";
+    assert_eq!(offered(script), ["Depth", "Base"]);
+}
+
+#[test]
+fn no_example_is_marked_as_a_mistake() {
+    for command in commands() {
+        assert!(language::diagnose(command.example).is_empty(), "{}", command.example);
+    }
+}
+
+#[test]
+fn mistakes_are_marked_within_blocks_up_to_a_limit() {
+    let script = ".if (1)\n{\n  .relaod\n}\n.else { k }\n.frame /z\n";
+    let found = language::diagnose(script);
+    assert_eq!(Vec::from_iter(found.iter().map(|it| &script[it.range.clone()])), [".relaod", "/z"]);
+    assert!(found[0].message.contains("Did you mean .reload?"), "{found:?}");
+    assert_eq!(language::diagnose(&"yy\n".repeat(300)).len(), 200);
+    assert!(language::diagnose(&"k\n".repeat(70_000))[0].message.contains("larger than 128 KiB"));
+}
+
+#[test]
 fn hover_describes_the_command_under_the_pointer() {
     for (marked, word, part) in [
         ("\u{feff}‸.ecxr", ".ecxr", "Needs an exception record."),
@@ -44,6 +67,8 @@ fn hover_describes_the_command_under_the_pointer() {
         ("~*e .tt‸ime", ".ttime", "Example: `.ttime`"),
         (".frame ‸/r 1", "/r", ".frame ["),
         ("? @r‸ax+1", "@rax", "64 bits"),
+        (".if (@$t‸eb) {}", "@$teb", "TEB"),
+        (".if (1) { ‸lm }", "lm", "Lists modules"),
     ] {
         let (found, markdown) = hovered(marked).expect(marked);
         assert!(found == word && markdown.contains(part), "{marked}: {found}: {markdown}");
