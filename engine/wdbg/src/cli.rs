@@ -1,4 +1,4 @@
-use std::{env, path::PathBuf};
+use std::env;
 
 use clap::Parser;
 
@@ -34,7 +34,7 @@ pub struct Cli {
 
     /// A file of commands to run first, one line at a time
     #[arg(long = "cf", value_name = "FILE")]
-    pub script: Option<PathBuf>,
+    pub script: Option<String>,
 
     /// Also write the output to a file
     #[arg(long = "logo", value_name = "FILE")]

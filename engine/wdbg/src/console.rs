@@ -2,7 +2,7 @@
 
 use std::{
     cell::RefCell,
-    env, fs,
+    env,
     io::{self, BufRead, IsTerminal},
     rc::Rc,
     sync::atomic::Ordering,
@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use rustyline::error::ReadlineError;
-use wdbg_debugger::{Frontend, Options, Outcome, Session};
+use wdbg_debugger::{Options, Outcome, Session};
 
 use crate::{
     cli::Cli,
@@ -25,11 +25,6 @@ struct Console {
 }
 
 pub fn run(cli: Cli) -> Result<()> {
-    let script = cli.script.as_ref().map(|path| {
-        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        anyhow::Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-    });
-    let script = script.transpose()?.unwrap_or_default();
     let terminal = Rc::new(Terminal::new(&cli.dump));
     let options = Options {
         path: cli.dump.clone(),
@@ -40,19 +35,14 @@ pub fn run(cli: Cli) -> Result<()> {
         source_path: cli.srcpath.unwrap_or_default(),
         ..Options::default()
     };
-    let session =
+    let mut session =
         Session::open(terminal.clone(), options).with_context(|| format!("cannot open {}", cli.dump))?;
     if let Some(path) = &cli.log {
-        terminal.start_log(terminal.create(path, false).with_context(|| format!("cannot write {path}"))?);
+        session.open_log(path, false).with_context(|| format!("cannot write {path}"))?;
     }
     session.show_banner();
 
-    let first = cli
-        .commands
-        .iter()
-        .map(String::as_str)
-        .chain(script.split(['\r', '\n']).filter(|line| !line.trim().is_empty()));
-    match (Console { session: RefCell::new(session), terminal }).serve(first) {
+    match (Console { session: RefCell::new(session), terminal }).serve(cli.commands, cli.script) {
         // Whatever read the output has seen enough.
         Err(error)
             if error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) =>
@@ -70,21 +60,27 @@ fn before_variable(given: Option<String>, name: &str) -> String {
 }
 
 impl Console {
-    fn serve<'a>(&self, first: impl Iterator<Item = &'a str>) -> Result<()> {
+    fn serve(&self, commands: Option<String>, script: Option<String>) -> Result<()> {
         let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
         // On Windows, programs that drive cdb cancel a command with Ctrl+Break.
         if is_interactive || cfg!(windows) {
             ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed))?;
         }
-        for line in first {
+        let mut outcome = Outcome::Done;
+        if let Some(line) = commands {
             self.terminal.print(&format!("{} {line}\n", self.session.borrow().prompt()));
-            match self.execute(line)? {
-                Outcome::Quit => return Ok(()),
-                Outcome::Cancelled => break,
-                Outcome::Done => {}
-            }
+            outcome = self.execute(&line)?;
         }
-        if is_interactive { self.serve_user() } else { self.serve_pipe() }
+        if let Some(path) = script.filter(|_| outcome == Outcome::Done) {
+            let ran = self.session.borrow_mut().run_script(&path);
+            self.finish()?;
+            outcome = ran.with_context(|| format!("cannot read {path}"))?;
+        }
+        match outcome {
+            Outcome::Quit => Ok(()),
+            _ if is_interactive => self.serve_user(),
+            _ => self.serve_pipe(),
+        }
     }
 
     fn serve_user(&self) -> Result<()> {
@@ -98,7 +94,6 @@ impl Console {
                 line => line?,
             };
             editor.add_history_entry(&line)?;
-            self.terminal.log(&format!("{prompt}{line}\n"));
             // A paste may hold several lines.
             for line in line.trim_end().split('\n') {
                 if self.execute(line.trim_end_matches('\r'))? == Outcome::Quit {
@@ -130,8 +125,12 @@ impl Console {
     fn execute(&self, line: &str) -> io::Result<Outcome> {
         INTERRUPTED.store(false, Ordering::Relaxed);
         let outcome = self.session.borrow_mut().execute(line);
+        self.finish().map(|()| outcome)
+    }
+
+    fn finish(&self) -> io::Result<()> {
         // The next line's completion must not be cancelled too.
         INTERRUPTED.store(false, Ordering::Relaxed);
-        self.terminal.flush().map(|()| outcome)
+        self.terminal.flush()
     }
 }

@@ -1,4 +1,4 @@
-//! Standard output and the log, as a session's front end.
+//! Standard output, as a session's front end.
 
 use std::{
     cell::{Cell, RefCell},
@@ -18,7 +18,6 @@ pub static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 pub struct Terminal {
     dump: String,
     screen: RefCell<BufWriter<Stdout>>,
-    log: RefCell<Option<BufWriter<Box<dyn Write>>>>,
     /// The first write that failed. It stops the running command.
     failure: RefCell<Option<io::Error>>,
     is_interactive: bool,
@@ -31,7 +30,6 @@ impl Terminal {
         Terminal {
             dump: dump.to_owned(),
             screen: RefCell::new(BufWriter::new(io::stdout())),
-            log: RefCell::default(),
             failure: RefCell::default(),
             is_interactive: io::stdout().is_terminal(),
             shows_progress: Cell::new(false),
@@ -39,24 +37,13 @@ impl Terminal {
         }
     }
 
-    pub fn start_log(&self, file: Box<dyn Write>) {
-        self.log.replace(Some(BufWriter::new(file)));
-    }
-
     pub fn print(&self, text: &str) {
         self.erase_progress();
         self.note(self.screen.borrow_mut().write_all(text.as_bytes()));
-        self.log(text);
-    }
-
-    /// For what the line editor has already put on the screen.
-    pub fn log(&self, text: &str) {
-        self.note(self.log.borrow_mut().as_mut().map_or(Ok(()), |log| log.write_all(text.as_bytes())));
     }
 
     pub fn flush(&self) -> io::Result<()> {
         self.erase_progress();
-        self.log.borrow_mut().as_mut().map_or(Ok(()), Write::flush)?;
         self.screen.borrow_mut().flush()?;
         self.failure.take().map_or(Ok(()), Err)
     }
@@ -67,7 +54,7 @@ impl Terminal {
         }
     }
 
-    /// Sends an escape sequence or a passing remark, which neither a pipe nor the log should get.
+    /// Sends an escape sequence or a passing remark, which a pipe should not get.
     fn decorate(&self, text: &str) {
         if self.is_interactive {
             let mut screen = self.screen.borrow_mut();
@@ -138,7 +125,6 @@ impl Frontend for Terminal {
         self.note(self.flush());
         let mut answer = String::new();
         self.note(io::stdin().read_line(&mut answer).map(drop));
-        self.log(&answer);
         ["y", "yes"].contains(&&*answer.trim().to_lowercase())
     }
 

@@ -34,7 +34,8 @@ fn a_command_file_reads_alike_however_it_was_saved() {
 fn the_log_is_a_copy_of_the_output_and_is_never_the_dump() {
     let folder = folder_with(&["x64-crash/crash.dmp"]);
     let (dump, log) = (folder.path().join("crash.dmp"), folder.path().join("log.txt"));
-    assert_eq!(wdbg(&dump).with("-logo", &log).text(&["lm", "q"]), fs::read_to_string(log).unwrap());
+    let text = wdbg(&dump).with("-logo", &log).text(&["lm", "q"]);
+    assert_eq!(text, fs::read_to_string(log).unwrap() + "quit:\n");
     assert_contains(
         &wdbg(&dump).with("-logo", folder.path().join("./crash.dmp")).refusal(),
         "overwrite the dump",
