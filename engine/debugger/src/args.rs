@@ -5,10 +5,10 @@ use std::ops::Range;
 use nom::{
     Parser,
     branch::alt,
-    bytes::complete::{tag, take_till, take_till1, take_while_m_n, take_while1},
+    bytes::complete::{tag, take_till1, take_while_m_n, take_while1},
     character::complete::{anychar, char, satisfy},
     multi::many0,
-    sequence::{delimited, preceded},
+    sequence::preceded,
 };
 
 use crate::{
@@ -17,10 +17,14 @@ use crate::{
     script::inert,
 };
 
+const UNCLOSED: Error = Error::Caret("Trailing quote missing");
+
 pub type Parsed<'a, T> = nom::IResult<&'a str, T, ()>;
 
 pub struct Args<'a> {
     line: &'a str,
+    /// The line with its [`inert`] characters swapped back.
+    plain: &'a str,
     rest: &'a str,
     /// The line as errors quote it. WinDbg puts some letters in lower case as it reads them.
     pub quoted: String,
@@ -36,15 +40,13 @@ pub struct Args<'a> {
 
 impl<'a> Args<'a> {
     pub fn new(line: &'a str) -> Self {
-        Args {
-            line,
-            rest: line,
-            quoted: line.to_owned(),
-            nested: Vec::new(),
-            defined: Vec::new(),
-            syntax: Syntax::Masm,
-            is_quiet: false,
-        }
+        Args::with_plain(line, line)
+    }
+
+    /// For a line that may hold [`inert`] text.
+    pub fn with_plain(line: &'a str, plain: &'a str) -> Self {
+        let (nested, defined, syntax, is_quiet) = Default::default();
+        Args { line, plain, rest: line, quoted: plain.to_owned(), nested, defined, syntax, is_quiet }
     }
 
     /// Reads all of a text that is no part of the line, and so words its errors at once.
@@ -65,6 +67,14 @@ impl<'a> Args<'a> {
     /// What has been parsed since a position.
     pub fn since(&self, position: usize) -> &'a str {
         &self.line[position..self.position()]
+    }
+
+    /// Reads text that goes into an alias, and so must stay as inert as it is.
+    pub fn verbatim<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let plain = std::mem::replace(&mut self.plain, self.line);
+        let text = read(self);
+        self.plain = plain;
+        text
     }
 
     pub fn advance(&mut self, bytes: usize) {
@@ -100,9 +110,7 @@ impl<'a> Args<'a> {
     }
 
     pub fn rest_of_line(&mut self) -> &'a str {
-        let rest = self.rest;
-        self.advance(rest.len());
-        rest
+        self.take_text(|_| false)
     }
 
     /// Runs a parser at the cursor, and moves past what it took.
@@ -131,22 +139,29 @@ impl<'a> Args<'a> {
 
     /// Text in double quotes, without them.
     pub fn quoted_text(&mut self) -> Option<&'a str> {
-        self.skip_space().take(delimited(char('"'), take_till(|c| c == '"'), char('"')))
+        let is_closed = self.skip_space().rest.strip_prefix('"').is_some_and(|rest| rest.contains('"'));
+        (is_closed && self.eat("\"")).then(|| self.take_text(|c| c == '"')).inspect(|_| self.advance(1))
     }
 
     /// Text in double quotes, with C's escapes, if it comes next.
     pub fn escaped_text(&mut self) -> Result<Option<String>> {
         let text = self.eat("\"").then(|| self.escaped_until('"'));
-        text.map(|text| text.ok_or(Error::Caret("Trailing quote missing"))).transpose()
+        text.map(|text| text.ok_or(UNCLOSED)).transpose()
     }
 
     /// As [`Args::escaped_text`], for text that must be there and will not be run.
     pub fn string(&mut self) -> Result<String> {
-        Ok(inert::restore(&self.escaped_text()?.ok_or(Error::Caret("Quotes required"))?))
+        let text = self.eat("\"").then(|| self.unescaped('"', inert::restored)).ok_or(Error::Caret("Quotes required"))?;
+        text.ok_or(UNCLOSED)
     }
 
     /// Text with C's escapes, up to and past a closing quote.
     pub fn escaped_until(&mut self, quote: char) -> Option<String> {
+        self.unescaped(quote, |c| c)
+    }
+
+    /// `others` maps the characters that are not escaped.
+    fn unescaped(&mut self, quote: char, others: fn(char) -> char) -> Option<String> {
         let code = |radix, most| {
             take_while_m_n(1, most, move |c: char| c.is_digit(radix))
                 .map_opt(move |digits| char::from_u32(u32::from_str_radix(digits, radix).ok()?))
@@ -154,7 +169,7 @@ impl<'a> Args<'a> {
         let letter =
             anychar.map(|c| "abfnrtv".find(c).map_or(c, |index| b"\x07\x08\x0c\n\r\t\x0b"[index].into()));
         let escape = preceded(char('\\'), alt((preceded(char('x'), code(16, 2)), code(8, 3), letter)));
-        let text = self.take(many0(escape.or(satisfy(|c| c != quote))))?;
+        let text = self.take(many0(escape.or(satisfy(|c| c != quote).map(others))))?;
         self.take(char(quote)).map(|_| String::from_iter(text))
     }
 
@@ -172,12 +187,23 @@ impl<'a> Args<'a> {
 
     /// Quoted text, or all up to the next space.
     pub fn word(&mut self) -> Option<&'a str> {
-        self.quoted_text().or_else(|| self.take(take_till1(|c: char| c.is_whitespace() || c == ';')))
+        self.quoted_text().or_else(|| Some(self.take_text(|c| c.is_whitespace() || c == ';')).filter(|it| !it.is_empty()))
     }
 
     /// Quoted text, or all up to the end of the command.
     pub fn text(&mut self) -> &'a str {
-        self.quoted_text().or_else(|| self.take(take_till(|c| c == ';'))).unwrap_or_default()
+        self.quoted_text().unwrap_or_else(|| self.take_text(|c| c == ';'))
+    }
+
+    /// All up to a character or the end of the line.
+    pub fn take_text(&mut self, is_end: impl FnMut(char) -> bool) -> &'a str {
+        self.take_length(self.rest.find(is_end).unwrap_or(self.rest.len()))
+    }
+
+    pub fn take_length(&mut self, bytes: usize) -> &'a str {
+        let start = self.position();
+        self.advance(bytes);
+        &self.plain[start..self.position()]
     }
 
     /// All up to the end of the command, with any quotes and what they hold.

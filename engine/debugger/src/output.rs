@@ -7,7 +7,7 @@ use ts_rs::TS;
 use wdbg_model::{Notice, Notices};
 use wdbg_symbols::SourceLine;
 
-use crate::{Action, Frontend, error::Result, files, log::Log, script::inert};
+use crate::{Action, Frontend, error::Result, files, log::Log};
 
 /// Of the output that a script takes for its own use.
 const CAPTURE_LIMIT: usize = 64 << 20;
@@ -205,9 +205,5 @@ impl Output {
 pub fn printable(text: impl Display) -> String {
     let is_unsafe = |c: char| c.is_control() && c != '\t';
     let text = text.to_string();
-    if text.contains(|c| is_unsafe(c) || inert::is_stand_in(c)) {
-        inert::restore(&text).replace(is_unsafe, ".")
-    } else {
-        text
-    }
+    if text.contains(is_unsafe) { text.replace(is_unsafe, ".") } else { text }
 }

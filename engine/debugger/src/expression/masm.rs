@@ -171,10 +171,10 @@ fn atom(input: &str) -> Parsed<'_, Step> {
     let characters =
         |text: &str| Step::Number(text.bytes().fold(0, |value, byte| value << 8 | u64::from(byte)));
     alt((
-        preceded(tag("@!"), between('"')).map(|name: &str| Step::Symbol(name.into())),
+        preceded(tag("@!"), between('"')).map(|name: &str| Step::Symbol(inert::restore(name))),
         preceded(char('@'), word).map(|name| Step::Register(name.into())),
         between('\'').map(characters),
-        between('`').map(|place: &str| Step::SourceLine(place.into())),
+        between('`').map(|place: &str| Step::SourceLine(inert::restore(place))),
         char('.').map(|_| Step::Register("$ip".into())),
         preceded(not(char('`')), number_before_count.or(word)).map(|word| Step::Word(word.into())),
     ))
@@ -184,9 +184,7 @@ fn atom(input: &str) -> Parsed<'_, Step> {
 /// A backslash escapes only a quote, so that paths and patterns can be written as they are.
 fn string(input: &str) -> Parsed<'_, String> {
     let text = recognize(many0_count(tag("\\\"").or(recognize(none_of("\"")))));
-    let quoted =
-        delimited(char('"'), text, char('"')).or(delimited(char('"'), take_till(|c| c == '"'), char('"')));
-    preceded(space0, quoted).map(|text: &str| inert::restore(&text.replace("\\\"", "\""))).parse(input)
+    delimited((space0, char('"')), text, char('"')).map(|text: &str| inert::restore(&text.replace("\\\"", "\""))).parse(input)
 }
 
 fn is_selector(word: &str) -> bool {

@@ -18,7 +18,7 @@ impl Block {
     /// All up to a character or the end of the line.
     pub fn up_to(args: &mut Args, is_end: fn(char) -> bool) -> Self {
         let start = args.position();
-        args.advance(args.rest().find(is_end).unwrap_or(args.rest().len()));
+        args.take_text(is_end);
         args.nested.push(start..args.position());
         Block(args.since(start).to_owned())
     }

@@ -1,11 +1,13 @@
 //! Keeps text from the target from becoming commands. When such text goes into an alias, each character that
-//! could end a command, a string or a block is swapped for one of Unicode's noncharacters, and back for use.
+//! could end a command, a string or a block, or start an escape, is swapped for a control character. The parser
+//! finds a line's structure with these in place, and hands out its words with them swapped back.
 
-const STRUCTURAL: [char; 4] = [';', '"', '{', '}'];
-const STAND_INS: [char; 4] = ['\u{fdd0}', '\u{fdd1}', '\u{fdd2}', '\u{fdd3}'];
+const STRUCTURAL: [char; 5] = [';', '"', '{', '}', '\\'];
+/// Each is one byte too, so offsets in a line are the same either way.
+const STAND_INS: [char; 5] = ['\x01', '\x02', '\x03', '\x04', '\x05'];
 
 pub fn protect(text: &str) -> String {
-    swap(text, STRUCTURAL, STAND_INS)
+    text.replace(STAND_INS, ".").chars().map(|c| swap(c, STRUCTURAL, STAND_INS)).collect()
 }
 
 /// A word of output keeps the quotes around it, because scripts pass what `da` prints on as a string.
@@ -17,13 +19,13 @@ pub fn protect_word(word: &str) -> String {
 }
 
 pub fn restore(text: &str) -> String {
-    swap(text, STAND_INS, STRUCTURAL)
+    text.chars().map(restored).collect()
 }
 
-pub fn is_stand_in(c: char) -> bool {
-    STAND_INS.contains(&c)
+pub fn restored(c: char) -> char {
+    swap(c, STAND_INS, STRUCTURAL)
 }
 
-fn swap(text: &str, from: [char; 4], to: [char; 4]) -> String {
-    text.chars().map(|c| from.iter().position(|&it| it == c).map_or(c, |index| to[index])).collect()
+fn swap(c: char, from: [char; 5], to: [char; 5]) -> char {
+    from.iter().position(|&it| it == c).map_or(c, |index| to[index])
 }

@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use super::inert;
 use crate::{
     Action, Command, Effect, LineKind, Outcome, Session,
     args::Args,
@@ -70,10 +71,11 @@ impl Session {
     pub(super) fn run_text(&mut self, text: &str, out: &mut Output) -> Result {
         let line = self.nested(|session| session.aliases.expand(text));
         let line = line.map_err(|error| self.report(error, &Args::new(text), out))?;
+        let plain = inert::restore(&line);
         for round in 1u64.. {
-            let mut args = Args::new(&line);
+            let mut args = Args::with_plain(&line, &plain);
             match self.nested(|session| session.run_commands(&mut args, out)) {
-                Err(Error::Jump(Jump::Redo)) => out.line(format_args!("redo [{round}] {line}"))?,
+                Err(Error::Jump(Jump::Redo)) => out.line(format_args!("redo [{round}] {plain}"))?,
                 result => return result.map_err(|error| self.report(error, &args, out)),
             }
         }

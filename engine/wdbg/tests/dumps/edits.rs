@@ -31,7 +31,7 @@ fn each_form_of_e_writes_its_items() {
 
 #[test]
 fn a_failed_edit_changes_nothing() {
-    let dump = Dump::idle().sparse_memory64(&[(0x1000, 2, b"ab"), (1 << 32, 32 << 20, b"")]);
+    let dump = Dump::idle().sparse_memory64(&[(0x1000, 2, b"ab"), (1 << 32, 32 << 20, b"x")]);
     let commands = [
         "eb 1000 1 100",
         "eb 1000 1 2 3",

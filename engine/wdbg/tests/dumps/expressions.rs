@@ -37,7 +37,7 @@ fn masm_has_its_numbers_operators_and_functions() {
             ("esp - @$csp", 0),
             ("$vvalid(crash, 2) + $vvalid(0, 1)", 1),
             ("$spat(\"crash\", \"C*H\")", 1),
-            (r#"$scmp("a\"b", "a") + $sicmp("C:\dir\", "c:\DIR\")"#, 1),
+            (r#"$scmp("a\"b", "a") + $sicmp("C:\new", "c:\NEW")"#, 1),
             ("%10 + ds:20", 0x30),
             ("gs:[30] - @$teb", 0x30),
             ("`crash.cpp:99` - crash!runJukebox > 0", 1),

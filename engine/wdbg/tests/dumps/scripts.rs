@@ -5,7 +5,7 @@ use std::fs;
 use tempfile::TempDir;
 
 use crate::builder::{Dump, Module, Thread};
-use crate::support::{Console, assert_contains, sample};
+use crate::support::{Console, assert_contains, fixture, sample, wdbg};
 
 fn with_files(files: &[(&str, &[u8])]) -> (TempDir, Console) {
     let folder = TempDir::new().unwrap();
@@ -106,6 +106,15 @@ fn text_from_the_dump_stays_text() {
         (".if ($spat(\"${s}\", \"*RAN;*\")) { .echo \"${s}\" }", hostile),
         (".foreach (w { .printf \"%ma\", @rsp }) { .echo w }", "a\"};.echo\nRAN;{\""),
     ]);
+}
+
+#[test]
+fn a_path_in_an_alias_is_still_that_path() {
+    let folder = TempDir::with_prefix("{a;b}").unwrap();
+    fs::copy(fixture("x64-crash/crash.dmp"), folder.path().join("crash.dmp")).unwrap();
+    fs::write(folder.path().join("script"), ".printf \"${$arg0}\"").unwrap();
+    let answer = wdbg(folder.path().join("crash.dmp")).answer("$$>a<${$CurrentDumpPath}/script");
+    assert_eq!(answer, format!("{}/script", folder.path().display()));
 }
 
 #[test]

@@ -11,7 +11,6 @@ use crate::{
     error::{Error, Result},
     files::cause,
     range::Range,
-    script::inert,
 };
 
 const DEFAULT_SIZE: u64 = 0x1_0000;
@@ -21,7 +20,7 @@ const BYTES_PER_DOT: u64 = 0x800;
 const DOT_LIMIT: u64 = 512;
 
 fn path(args: &mut Args) -> Result<String> {
-    args.word().map(inert::restore).ok_or(Error::SYNTAX)
+    args.word().map(String::from).ok_or(Error::SYNTAX)
 }
 
 fn dots(size: u64) -> String {

@@ -22,7 +22,6 @@ use crate::{
     expression::Expression,
     output::Output,
     range::Range,
-    script::inert,
     strings::Encoding,
 };
 
@@ -58,11 +57,11 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
         _ if args.is_at_end() => return Err(Error::CaretPhrase("Search pattern missing from")),
         "v" => Wanted::SameClass(Expression::parse(args)?, args.since(start).into()),
         "a" | "u" => {
-            let text = args.escaped_text()?.unwrap_or_else(|| args.text().trim_end().into());
+            let text = if args.rest().starts_with('"') { args.string()? } else { args.text().trim_end().into() };
             if text.is_empty() {
                 return Err(Error::Caret("Non-empty string required"));
             }
-            Wanted::Values(letter, Values::Bytes(encoding.encode(&inert::restore(&text))))
+            Wanted::Values(letter, Values::Bytes(encoding.encode(&text)))
         }
         _ => Wanted::Values(letter, Values::parse(&kind, args)?),
     };

@@ -42,13 +42,13 @@ pub fn set(command: &str, args: &mut Args) -> Result<Run> {
     }
     let encoding = Encoding::of_letter(switch.as_ref().and_then(|it| it.chars().last()).unwrap_or('a'));
     let source = match switch.as_deref() {
-        None if takes_line => Source::Text(args.rest_of_line().into()),
-        None => Source::Text(args.text().into()),
+        None if takes_line => Source::Text(args.verbatim(Args::rest_of_line).into()),
+        None => Source::Text(args.verbatim(Args::text).into()),
         Some("e") => Source::Variable(args.text().trim().into()),
         Some("ma" | "mu") => Source::Terminated(encoding, Expression::parse(args)?),
         Some("msa" | "msu") => Source::Counted(encoding, Expression::parse(args)?),
         Some("x") => Source::Number(Expression::parse(args)?),
-        Some("f") => Source::File(inert::restore(args.text().trim())),
+        Some("f") => Source::File(args.text().trim().into()),
         _ if takes_line => Source::Output(Block::rest_of_line(args)),
         _ => Source::Output(Block::quoted_or_single(args)?),
     };
@@ -119,6 +119,6 @@ pub fn list(_: &str, _: &mut Args) -> Result<Run> {
             .aliases
             .named
             .iter()
-            .try_for_each(|(name, value)| out.lines(&format!(" {name:<16} {value} \n")))
+            .try_for_each(|(name, value)| out.lines(&format!(" {name:<16} {} \n", inert::restore(value))))
     })
 }

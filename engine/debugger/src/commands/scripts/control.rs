@@ -129,6 +129,6 @@ pub fn catch(_: &str, args: &mut Args) -> Result<Run> {
 }
 
 pub fn comment(name: &str, args: &mut Args) -> Result<Run> {
-    args.advance(args.rest().find(|c| c == ';' && name == "$$").unwrap_or(args.rest().len()));
+    args.take_text(|c| c == ';' && name == "$$");
     run(|_, _| Ok(()))
 }

@@ -47,8 +47,8 @@ pub fn word(_: &str, args: &mut Args) -> Result<Run> {
     args.defined.push(name);
     let words = match kind {
         None => Words::Output(Block::braced(args)?),
-        Some('s') => Words::Text(args.quoted_text().ok_or(Error::SYNTAX)?.into()),
-        Some(_) => Words::File(inert::restore(args.quoted_text().ok_or(Error::SYNTAX)?)),
+        Some('s') => Words::Text(args.verbatim(Args::quoted_text).ok_or(Error::SYNTAX)?.into()),
+        Some(_) => Words::File(args.quoted_text().ok_or(Error::SYNTAX)?.into()),
     };
     args.skip_separators().expect(")")?;
     let (name, body) = (name.to_owned(), Block::braced(args)?);

@@ -21,10 +21,11 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
     if path.is_empty() {
         return Err(Error::SYNTAX);
     }
-    let arguments = iter::once(path).chain(iter::from_fn(|| args.word())).take_while(|_| name == "$$>a<");
+    let words = iter::from_fn(|| args.verbatim(Args::word).map(String::from));
+let arguments = iter::once(inert::protect(path)).chain(words).take_while(|_| name == "$$>a<");
     let aliases =
-        Vec::from_iter(arguments.zip(0..).map(|(value, index)| (format!("$arg{index}"), value.to_owned())));
-    let (path, is_one_block) = (inert::restore(path), name.contains('>'));
+        Vec::from_iter(arguments.zip(0..).map(|(value, index)| (format!("$arg{index}"), value)));
+    let (path, is_one_block) = (path.to_owned(), name.contains('>'));
     run(move |session, out| match session.read_text(&path) {
         Ok(text) if is_one_block => {
             session.with_aliases(aliases.clone(), |session| Block(text.replace('\n', ";")).run(session, out))

@@ -10,7 +10,6 @@ use crate::{
     files,
     log::Log,
     output::Output,
-    script::inert,
     strings::Encoding,
 };
 
@@ -27,7 +26,7 @@ pub fn open(name: &str, args: &mut Args) -> Result<Run> {
             .filter(|it| if appends { "u" } else { "tud" }.contains(*it))
             .ok_or(Error::SYNTAX)?;
     }
-    let path = inert::restore(args.text().trim());
+    let path = args.text().trim().to_owned();
     let encoding = if switches.contains('u') { Encoding::Utf16 } else { Encoding::Narrow };
     run(move |session, out| {
         let path = match path.as_str() {

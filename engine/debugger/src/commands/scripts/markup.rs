@@ -15,8 +15,8 @@ pub fn show(out: &mut Output, markup: &str) -> Result {
     loop {
         let (text, tag) = rest.split_at(rest.find('<').unwrap_or(rest.len()));
         match &command {
-            Some(command) => _ = out.link(unescape(text), command),
-            None => out.lines(&unescape(text))?,
+            Some(command) => _ = out.link(shown(text), command),
+            None => out.lines(&shown(text))?,
         }
         // A command may hold a `>` of its own.
         let mut is_quoted = false;
@@ -24,7 +24,7 @@ pub fn show(out: &mut Output, markup: &str) -> Result {
             is_quoted ^= c == '"';
             c == '>' && !is_quoted
         });
-        let Some((tag, after)) = end.map(|end| tag.split_at(end + 1)) else { return out.lines(tag) };
+        let Some((tag, after)) = end.map(|end| tag.split_at(end + 1)) else { return out.lines(&shown(tag)) };
         if tag.starts_with("<link") || tag.starts_with("<exec") {
             command = tag.split_once(" cmd=\"").and_then(|it| it.1.split('"').next()).map(unescape);
         } else if tag == "</link>" || tag == "</exec>" {
@@ -32,6 +32,10 @@ pub fn show(out: &mut Output, markup: &str) -> Result {
         }
         rest = after;
     }
+}
+
+fn shown(text: &str) -> String {
+    inert::restore(&unescape(text))
 }
 
 fn unescape(text: &str) -> String {

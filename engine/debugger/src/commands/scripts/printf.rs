@@ -73,12 +73,13 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     }
     run(move |session, out| {
         let texts = pieces.iter().map(|piece| match piece {
-            Piece::Text(text) => Ok(text.clone()),
+            Piece::Text(text) if is_markup => Ok(text.clone()),
+Piece::Text(text) => Ok(inert::restore(text)),
             Piece::Field(field) if is_markup => field.format(session).map(|text| markup::escape(&text)),
             Piece::Field(field) => field.format(session),
         });
         let text = texts.collect::<Result<String>>()?;
-        if is_markup { markup::show(out, &text) } else { out.lines(&inert::restore(&text)) }
+        if is_markup { markup::show(out, &text) } else { out.lines(&text) }
     })
 }
 

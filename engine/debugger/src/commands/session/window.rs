@@ -1,6 +1,5 @@
 //! Commands that concern the console or command window, and not the target.
 
-use nom::bytes::complete::take_till;
 
 use crate::{
     Action,
@@ -18,7 +17,7 @@ pub fn echo(_: &str, args: &mut Args) -> Result<Run> {
 
 /// A backslash is itself here.
 fn rest_of_quotes<'a>(args: &mut Args<'a>) -> Result<&'a str> {
-    let text = args.take(take_till(|c| c == '"')).unwrap_or_default();
+    let text = args.take_text(|c| c == '"');
     let after = args.rest().strip_prefix('"').ok_or(Error::Caret("Trailing quote missing"))?;
     if after.starts_with(|c: char| !c.is_whitespace() && c != ';') {
         return Err(Error::Caret("Malformed string"));
@@ -29,14 +28,11 @@ fn rest_of_quotes<'a>(args: &mut Args<'a>) -> Result<&'a str> {
 
 /// Up to a semicolon that is not in quotes.
 fn unquoted<'a>(args: &mut Args<'a>) -> &'a str {
-    let (rest, mut is_quoted) = (args.skip_space().rest(), false);
-    let end = rest.find(|c| {
+    let mut is_quoted = false;
+    args.skip_space().take_text(|c| {
         is_quoted ^= c == '"';
         c == ';' && !is_quoted
-    });
-    let text = &rest[..end.unwrap_or(rest.len())];
-    args.advance(text.len());
-    text
+    })
 }
 
 pub fn links(_: &str, args: &mut Args) -> Result<Run> {

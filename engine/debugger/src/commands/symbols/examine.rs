@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, rc::Rc};
 
-use nom::{Parser, bytes::complete::take_till, character::complete::one_of};
+use nom::{Parser, character::complete::one_of};
 
 use crate::{
     Session,
@@ -39,7 +39,7 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     while args.eat("/") {
         examine.take_option(args)?;
     }
-    let pattern = args.skip_space().take(take_till(|c| c == ';')).unwrap_or_default().trim_end();
+    let pattern = args.skip_space().take_text(|c| c == ';').trim_end();
     // What /q prints can be pasted back.
     let pattern = pattern.strip_prefix("@!\"").and_then(|it| it.strip_suffix('"')).unwrap_or(pattern);
     let Some((module, name)) = pattern.split_once('!') else { return run(|_, _| locals()) };

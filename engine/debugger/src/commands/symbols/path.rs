@@ -38,8 +38,7 @@ fn take_path<'a>(args: &mut Args<'a>) -> &'a str {
     };
     let mut ends = rest.match_indices(';').map(|(index, _)| index);
     let end = ends.find(|&index| is_command(&rest[index + 1..])).unwrap_or(rest.len());
-    args.advance(end);
-    rest[..end].trim_end()
+    args.take_length(end).trim_end()
 }
 
 pub fn fix(_: &str, args: &mut Args) -> Result<Run> {
