@@ -86,7 +86,7 @@ stop: number, checkpoint: Checkpoint, };
 /**
  * Enough of a session to carry on in a new one, if the engine dies.
  */
-export type Checkpoint = { thread: number, frame: number, exceptionContext: boolean, lines: boolean, symbolPath: string, imagePath: string, };
+export type Checkpoint = { thread: number, frame: number, exceptionContext: boolean, lines: boolean, symbolPath: string, imagePath: string, sourcePath: Array<string>, };
 
 export type Summary = { kind: string, process: string | null, processId: number | null, architecture: string, system: string, capturedAt: string | null, moduleCount: number, threadCount: number, exception: ExceptionSummary | null, 
 /**

@@ -151,7 +151,10 @@ impl<'a> Args<'a> {
 
     /// As [`Args::escaped_text`], for text that must be there and will not be run.
     pub fn string(&mut self) -> Result<String> {
-        let text = self.eat("\"").then(|| self.unescaped('"', inert::restored)).ok_or(Error::Caret("Quotes required"))?;
+        let text = self
+            .eat("\"")
+            .then(|| self.unescaped('"', inert::restored))
+            .ok_or(Error::Caret("Quotes required"))?;
         text.ok_or(UNCLOSED)
     }
 
@@ -187,7 +190,8 @@ impl<'a> Args<'a> {
 
     /// Quoted text, or all up to the next space.
     pub fn word(&mut self) -> Option<&'a str> {
-        self.quoted_text().or_else(|| Some(self.take_text(|c| c.is_whitespace() || c == ';')).filter(|it| !it.is_empty()))
+        self.quoted_text()
+            .or_else(|| Some(self.take_text(|c| c.is_whitespace() || c == ';')).filter(|it| !it.is_empty()))
     }
 
     /// Quoted text, or all up to the end of the command.

@@ -1,6 +1,6 @@
 //! What a session asks of the console or editor around it.
 
-use std::io;
+use std::{io, time::Duration};
 
 use serde::Serialize;
 use ts_rs::TS;
@@ -13,6 +13,9 @@ pub trait Frontend: Fetcher {
     fn show(&self, line: Line);
 
     fn act(&self, action: Action);
+
+    /// Since 1970.
+    fn now(&self) -> Duration;
 
     /// Asks the user a question, and waits for a yes or a no. Without anyone to ask, the answer is no.
     fn confirm(&self, _question: &str) -> bool {

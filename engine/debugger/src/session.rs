@@ -72,6 +72,7 @@ pub struct Checkpoint {
     lines: bool,
     symbol_path: String,
     image_path: String,
+    source_path: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -238,6 +239,7 @@ impl Session {
             lines: self.settings.lines,
             symbol_path: store.symbol_path.clone(),
             image_path: store.image_path.clone(),
+            source_path: self.source.path.clone(),
         }
     }
 
@@ -252,6 +254,7 @@ impl Session {
         }
         self.scope.frame = checkpoint.frame as usize;
         self.settings.lines = checkpoint.lines;
+        self.source.path.clone_from(&checkpoint.source_path);
         let mut store = self.modules.store_mut();
         (store.symbol_path, store.image_path) =
             (checkpoint.symbol_path.clone(), checkpoint.image_path.clone());

@@ -5,12 +5,16 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 /// From 1601, when Windows' clock starts.
-pub const SECONDS_BEFORE_1970: u64 = 11_644_473_600;
+const SECONDS_BEFORE_1970: u64 = 11_644_473_600;
 const MOMENT: &str = "%a %b %e %T%.3f %Y (UTC + 0:00)";
 
 /// `Thu Mar 22 10:07:53.000 2018 (UTC + 0:00)`
 pub fn moment(since_1970: Duration) -> String {
     format(since_1970, MOMENT)
+}
+
+pub fn to_file_time(since_1970: Duration) -> u64 {
+    ((since_1970 + Duration::from_secs(SECONDS_BEFORE_1970)).as_nanos() / 100) as u64
 }
 
 /// A count of 100 ns since 1601, in the form of [`moment`].

@@ -1,4 +1,4 @@
-use std::{cell::RefCell, io, rc::Rc};
+use std::{cell::RefCell, io, rc::Rc, time::Duration};
 
 use wdbg_debugger::{Frontend, Options, Outcome, Session};
 use wdbg_model::{Cancelled, Host, HostFile};
@@ -13,6 +13,9 @@ const LINES_PER_MESSAGE: usize = 512;
 pub trait Transport: Fetcher {
     /// As [`Frontend::create`].
     fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>>;
+
+    /// Since 1970.
+    fn now(&self) -> Duration;
 
     /// As [`Frontend::confirm`].
     fn confirm(&self, question: &str) -> bool;
@@ -179,6 +182,10 @@ impl Frontend for Client {
 
     fn act(&self, action: Action) {
         self.send(Event::Action(action));
+    }
+
+    fn now(&self) -> Duration {
+        self.transport.now()
     }
 
     fn confirm(&self, question: &str) -> bool {

@@ -103,7 +103,7 @@ pub fn token_endpoints(setting: &str, variable: Option<String>) -> Vec<String> {
 
 impl download::Machine for Machine {
     fn now(&self) -> Duration {
-        Duration::from_millis(js_sys::Date::now() as u64)
+        crate::now()
     }
 
     fn random(&self) -> u32 {

@@ -1,6 +1,6 @@
 //! The protocol server, for a worker thread.
 
-use std::io;
+use std::{io, time::Duration};
 
 use serde_json::Value;
 use wasm_bindgen::prelude::*;
@@ -101,6 +101,10 @@ impl Transport for Host {
     fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>> {
         let number = Host::create(self, path, appends).map_err(io_error)?;
         Ok(Box::new(Writer(Handle { files: Files::clone(self), number })))
+    }
+
+    fn now(&self) -> Duration {
+        crate::now()
     }
 
     fn confirm(&self, question: &str) -> bool {

@@ -19,3 +19,8 @@ fn report_panics() {
 fn to_js(message: &impl Serialize) -> JsValue {
     message.serialize(&serde_wasm_bindgen::Serializer::json_compatible()).unwrap_throw()
 }
+
+/// Since 1970.
+fn now() -> std::time::Duration {
+    std::time::Duration::from_millis(js_sys::Date::now() as u64)
+}

@@ -4,6 +4,7 @@ use std::{
     cell::{Cell, RefCell},
     io::{self, BufWriter, IsTerminal, Stdout, Write},
     sync::atomic::{AtomicBool, Ordering},
+    time::{Duration, UNIX_EPOCH},
 };
 
 use wdbg_debugger::{Action, Frontend, Line};
@@ -114,6 +115,10 @@ impl Frontend for Terminal {
             // The command has printed the place.
             Action::OpenSource { .. } => {}
         }
+    }
+
+    fn now(&self) -> Duration {
+        UNIX_EPOCH.elapsed().unwrap_or_default()
     }
 
     /// Piped input is commands, and never an answer.

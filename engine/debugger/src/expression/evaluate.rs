@@ -22,7 +22,7 @@ impl Session {
                 Step::SourceLine(place) => match self.line_addresses(place)?[..] {
                     [address] => self.extend(address),
                     [] => return Err(fail("No information found error at")),
-                    _ => return Err(fail("Ambiguous symbol error at")),
+                    ref several => return Err(self.ambiguous(several, position)),
                 },
                 Step::SegmentBase(word) => self.extend(self.segment_base(word, pop()?)?),
                 Step::IsSuccess => {
@@ -125,8 +125,20 @@ impl Session {
             [address] => Ok(address),
             [] if is_malformed => Err(Error::At("Syntax error at", position)),
             [] => Err(Error::At("Couldn't resolve error at", position)),
-            _ => Err(Error::At("Ambiguous symbol error at", position)),
+            _ => Err(self.ambiguous(&found, position)),
         }
+    }
+
+    /// Lists the places that a name or a line may mean.
+    fn ambiguous(&self, addresses: &[u64], position: usize) -> Error {
+        for &address in addresses {
+            let place = self.modules.locate_inline(address).unwrap_or_else(|| self.modules.locate(address));
+            self.modules
+                .finder()
+                .notices
+                .trace(format!("Matched: {place} ({})", self.arch().format(address)));
+        }
+        Error::At("Ambiguous symbol error at", position)
     }
 
     fn unary(&self, operator: Unary, value: u64) -> Option<u64> {

@@ -184,7 +184,9 @@ fn atom(input: &str) -> Parsed<'_, Step> {
 /// A backslash escapes only a quote, so that paths and patterns can be written as they are.
 fn string(input: &str) -> Parsed<'_, String> {
     let text = recognize(many0_count(tag("\\\"").or(recognize(none_of("\"")))));
-    delimited((space0, char('"')), text, char('"')).map(|text: &str| inert::restore(&text.replace("\\\"", "\""))).parse(input)
+    delimited((space0, char('"')), text, char('"'))
+        .map(|text: &str| inert::restore(&text.replace("\\\"", "\"")))
+        .parse(input)
 }
 
 fn is_selector(word: &str) -> bool {

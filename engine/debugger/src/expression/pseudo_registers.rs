@@ -9,6 +9,7 @@ use wdbg_model::{Arch, Window, registers::x86};
 use crate::{
     Session,
     error::Result,
+    time,
     values::{Primitive, Type, Value},
 };
 
@@ -82,6 +83,7 @@ pub static PSEUDO_REGISTERS: &[PseudoRegister] = {
         row("$exr_code", Dword, "the exception's code", |it| Ok(Some(it.exception()?.record.code.into()))),
         row("$exr_numparams", Dword, "how many parameters the exception has", |it| Ok(Some(it.exception()?.record.parameter_count.into()))),
         row("$exr_chance", Dword, "the exception's chance: 2 in a dump", |it| it.exception().map(|_| Some(2))),
+        row("$dbgtime", Qword, "the time now, as a FILETIME", |it| Ok(Some(time::to_file_time(it.host.now())))),
         row("$exp", Qword, "the last expression's value", |it| Ok(Some(it.variables.last_expression.get()))),
         row("$p", Qword, "the first value of the last memory display", |it| Ok(Some(it.variables.last_displayed))),
         row("$extret", Qword, "the entry that !list is at", |it| Ok(Some(it.variables.list_entry))),

@@ -13,7 +13,7 @@ pub struct Site {
     /// The inlined function, in the id stream.
     pub id: u32,
     depth: usize,
-    rows: Vec<Row>,
+    pub rows: Vec<Row>,
 }
 
 pub struct Row {

@@ -17,8 +17,6 @@ use crate::undecorate::undecorate;
 
 /// The stream starts with a signature.
 const FIRST_RECORD: u64 = 4;
-/// How far into a function to look for inlined lines, since its size may be false.
-const INLINE_SEARCH_LIMIT: usize = 1 << 20;
 
 pub struct Unit {
     symbols: Stream,
@@ -114,14 +112,9 @@ impl Unit {
         if !self.lines(addresses).has_inlinee_from(file) {
             return Vec::new();
         }
-        let is_wanted = |row: &Row| row.position.is_some_and(|it| (it.file, it.line) == (file, line));
-        let starts = self.functions.iter().flat_map(|function| {
-            let sites = self.inline_sites(function, addresses);
-            let starts_here =
-                move |&at: &u32| sites.at(at).iter().any(|(_, row)| row.code.start == at && is_wanted(row));
-            function.code.clone().take(INLINE_SEARCH_LIMIT).filter(starts_here)
-        });
-        starts.collect()
+        let sites = self.functions.iter().flat_map(|function| self.inline_sites(function, addresses).all());
+        let is_wanted = |row: &&Row| row.position.is_some_and(|it| (it.file, it.line) == (file, line));
+        sites.flat_map(|site| &site.rows).filter(is_wanted).map(|row| row.code.start).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::builder::Dump;
-use crate::support::{assert_contains, folder_with, sample, sites, wdbg};
+use crate::support::{assert_contains, folder_with, sample, wdbg};
 
 const AT: &str = "r $t0 = crash!g_version";
 
@@ -86,9 +86,9 @@ fn the_stack_walk_and_disassembly_see_edits_and_the_dump_does_not() {
     let folder = folder_with(&["x64-crash/crash.dmp", "x64-crash/crash.exe", "x64-crash/crash.pdb"]);
     let dump = folder.path().join("crash.dmp");
     let before = fs::read(&dump).unwrap();
-    let slot = wdbg(&dump).stack(".ecxr; k")[2].stack.unwrap() - 8;
-    let frames = wdbg(&dump).stack(&format!(".ecxr; eq {slot:#x} crash!start+5; k"));
-    assert_eq!(sites(&frames)[2], "crash!start+0x5");
+    let whole = wdbg(&dump).stack(".ecxr; k");
+    let edited = wdbg(&dump).stack(&format!(".ecxr; eq @rsp {:#x}; k", whole[3].return_address.unwrap()));
+    assert!(edited[2].site == whole[4].site && edited[2].site != whole[2].site, "{edited:?}");
     assert_contains(
         &wdbg(&dump).answer("a @rip and eax, 0n16; u @rip L1"),
         "83e010          and     eax,10h",

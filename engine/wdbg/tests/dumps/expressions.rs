@@ -40,7 +40,7 @@ fn masm_has_its_numbers_operators_and_functions() {
             (r#"$scmp("a\"b", "a") + $sicmp("C:\new", "c:\NEW")"#, 1),
             ("%10 + ds:20", 0x30),
             ("gs:[30] - @$teb", 0x30),
-            ("`crash.cpp:99` - crash!runJukebox > 0", 1),
+            ("`crash.cpp:99` - crash!runJukebox", 0),
             ("@@c++(10 + @@masm(10)) + @@(010)", 34),
             ("5", 5),
             ("@$exp + 1", 6),

@@ -98,6 +98,15 @@ fn options_and_context_are_kept() {
 }
 
 #[test]
+fn the_current_instruction_can_come_with_its_line_or_its_source() {
+    let commands = [".lines -e; l+l; .ecxr", "l+s; .ecxr", ".frame /r 2"];
+    let [line, source, caller] = with_source(fixture("src")).run(commands).answers;
+    assert_contains(&line, "\nC:\\src\\crash.cpp(17)+0x4\ncrash!");
+    assert_contains(&source, &format!("\n{CRASH_LINE}\ncrash!"));
+    assert_contains(&caller, "\n>   69:     if (mixer.setVolume");
+}
+
+#[test]
 fn the_path_comes_from_the_environment_and_from_commands() {
     let folder = fixture("src");
     assert_eq!(crash().env("_NT_SOURCE_PATH", &folder).answer(PROBE), CRASH_LINE);

@@ -17,8 +17,11 @@ const STANDARD: &str = "$< $>< $$< $$>< $$>a< ? ?? # || ||s | |s ~ ~e ~f ~u ~n ~
     lsf lsf- lsp m n ob ow od p pa pc pct ph pt q qq qd r rdmsr rm s so sq ss sx sxd sxe sxi sxn sxr sx- t ta tb tc tct th \
     tt u ub uu uf up ur ux vercommand version vertarget wrmsr wt x z";
 
-/// For these, whatever follows the name is text, so only its absence can be wrong, or nothing can.
-const TAKE_TEXT: &[&str] = &[];
+/// These take a path or a name, which may start with a slash. What is wrong for them is to have none.
+const NEED_TEXT: &str = "$< $>< $$< $$>< $$>a< !lmi !chksym lsf lsf- .open .create";
+/// These take any text, or none.
+const TAKE_ANY_TEXT: &str = "$$ * .echo .hh .sympath .symfix .exepath .srcpath .lsrcpath .srcfix .lsrcfix .load .loadby \
+    .unload .unloadall .cordll .scriptload .scriptrun .shell";
 
 fn output(line: &str) -> String {
     let folder = TempDir::new().unwrap();
@@ -50,13 +53,16 @@ fn every_example_runs_or_names_what_the_target_lacks() {
 }
 
 #[test]
-fn every_name_refuses_a_wrong_switch() {
-    let names = commands().flat_map(|command| command.names).filter(|name| !TAKE_TEXT.contains(name));
-    let accepted = Vec::from_iter(
-        names
-            .map(|name| format!("{name} /zz )"))
-            .filter(|line| diagnose(line).is_empty() || !is_refused(&output(line))),
-    );
+fn every_name_refuses_wrong_arguments() {
+    let wrong = |name: &&str| match *name {
+        _ if TAKE_ANY_TEXT.split_whitespace().any(|it| it == *name) => None,
+        _ if NEED_TEXT.split_whitespace().any(|it| it == *name) => Some(name.to_string()),
+        ".logopen" | ".logappend" => Some(format!("{name} /j log")),
+        _ => Some(format!("{name} /jj )")),
+    };
+    let lines = commands().flat_map(|command| command.names).filter_map(wrong);
+    let accepted =
+        Vec::from_iter(lines.filter(|line| diagnose(line).is_empty() || !is_refused(&output(line))));
     assert!(accepted.is_empty(), "{accepted:#?}");
 }
 

@@ -9,7 +9,7 @@ use crate::{
     LineKind,
     args::Args,
     commands::{Run, run},
-    error::Result,
+    error::{Error, Result},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,7 +50,8 @@ impl Options {
 
 pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     let turns_off = args.rest().starts_with('-') && args.eat("-");
-    let words: Vec<_> = std::iter::from_fn(|| args.word().map(String::from)).collect();
+    let word = |word: &str| if word.starts_with('/') { Err(Error::SYNTAX) } else { Ok(word.to_owned()) };
+    let words = std::iter::from_fn(|| args.word().map(word)).collect::<Result<Vec<_>>>()?;
     run(move |session, out| {
         let flags = &mut session.code_options.flags;
         for word in &words {

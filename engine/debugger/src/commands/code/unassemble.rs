@@ -31,6 +31,7 @@ pub fn show_within(
     inline: Option<Location>,
 ) -> Result {
     let Some(ip) = registers.ip() else { return Ok(()) };
+    crate::commands::source::show_at_instruction(session, out, ip, inline.as_ref())?;
     if let Some(function) = session.modules.locate(ip).known() {
         show_heading(out, (function, None), inline.map(|inline| (inline, None)))?;
     }

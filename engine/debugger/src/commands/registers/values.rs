@@ -59,7 +59,8 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
     if let Some((.., digit, _, _)) =
         args.skip_space().take((tag_no_case("$.u"), satisfy(|c| c.is_ascii_digit()), space0, char('=')))
     {
-        let (index, text) = (digit as usize - '0' as usize, args.verbatim(Args::rest_of_line).trim_start().to_owned());
+        let (index, text) =
+            (digit as usize - '0' as usize, args.verbatim(Args::rest_of_line).trim_start().to_owned());
         return run(move |session, _| Ok(session.aliases.fixed[index].clone_from(&text)));
     }
     let is_typed = args.eat("?");

@@ -22,9 +22,8 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
         return Err(Error::SYNTAX);
     }
     let words = iter::from_fn(|| args.verbatim(Args::word).map(String::from));
-let arguments = iter::once(inert::protect(path)).chain(words).take_while(|_| name == "$$>a<");
-    let aliases =
-        Vec::from_iter(arguments.zip(0..).map(|(value, index)| (format!("$arg{index}"), value)));
+    let arguments = iter::once(inert::protect(path)).chain(words).take_while(|_| name == "$$>a<");
+    let aliases = Vec::from_iter(arguments.zip(0..).map(|(value, index)| (format!("$arg{index}"), value)));
     let (path, is_one_block) = (path.to_owned(), name.contains('>'));
     run(move |session, out| match session.read_text(&path) {
         Ok(text) if is_one_block => {

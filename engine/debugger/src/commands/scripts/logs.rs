@@ -11,6 +11,7 @@ use crate::{
     log::Log,
     output::Output,
     strings::Encoding,
+    time,
 };
 
 pub fn open(name: &str, args: &mut Args) -> Result<Run> {
@@ -48,7 +49,7 @@ pub fn open(name: &str, args: &mut Args) -> Result<Run> {
 fn stamped(session: &Session, path: &str) -> String {
     let extension = file_name(path).rfind('.').map_or(0, |dot| file_name(path).len() - dot);
     let (stem, extension) = path.split_at(path.len() - extension);
-    let now = crate::time::format(std::time::Duration::ZERO, "%F_%H-%M-%S-%3f");
+    let now = time::format(session.host.now(), "%F_%H-%M-%S-%3f");
     format!("{stem}_{:04x}_{now}{extension}", session.process_id().unwrap_or(0))
 }
 

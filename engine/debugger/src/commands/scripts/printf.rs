@@ -74,7 +74,7 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     run(move |session, out| {
         let texts = pieces.iter().map(|piece| match piece {
             Piece::Text(text) if is_markup => Ok(text.clone()),
-Piece::Text(text) => Ok(inert::restore(text)),
+            Piece::Text(text) => Ok(inert::restore(text)),
             Piece::Field(field) if is_markup => field.format(session).map(|text| markup::escape(&text)),
             Piece::Field(field) => field.format(session),
         });

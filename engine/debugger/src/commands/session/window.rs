@@ -1,6 +1,5 @@
 //! Commands that concern the console or command window, and not the target.
 
-
 use crate::{
     Action,
     args::Args,

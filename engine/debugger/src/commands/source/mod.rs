@@ -68,7 +68,7 @@ pub static ROWS: &[Command] = &[
 ];
 
 pub struct SourceView {
-    path: Vec<String>,
+    pub path: Vec<String>,
     workspace_folders: Vec<String>,
     /// The bits of `l+` and of `.srcnoisy`.
     options: u32,

@@ -6,7 +6,7 @@ use super::SourceView;
 use crate::{
     LineKind, Session,
     args::Args,
-    commands::{Run, run},
+    commands::{Run, run, symbols::path::take_path},
     error::Result,
     expression::Expression,
     output::Output,
@@ -42,19 +42,10 @@ fn is_server(element: &str) -> bool {
 
 pub fn set(_: &str, args: &mut Args) -> Result<Run> {
     let appends = args.eat("+");
-    let text = Some(take_folders(args).to_owned()).filter(|text| !text.is_empty());
+    let text = Some(take_path(args).to_owned()).filter(|text| !text.is_empty());
     run(move |session, out| {
         change(session, out, appends || text.is_none(), text.as_deref().unwrap_or_default())
     })
-}
-
-/// A path has semicolons of its own, so as in WinDbg it runs to its closing quote or the end of the line.
-fn take_folders<'a>(args: &mut Args<'a>) -> &'a str {
-    let start = args.skip_space().position();
-    if args.quoted_text().is_none() {
-        args.advance(args.rest().len());
-    }
-    args.since(start)
 }
 
 pub fn fix(_: &str, args: &mut Args) -> Result<Run> {

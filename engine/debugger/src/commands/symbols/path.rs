@@ -28,7 +28,7 @@ pub fn search_path(name: &str, args: &mut Args) -> Result<Run> {
 
 /// A path has semicolons of its own. It ends only at one that is plainly followed by a command, as in
 /// `.sympath+ C:\symbols; .reload`.
-fn take_path<'a>(args: &mut Args<'a>) -> &'a str {
+pub fn take_path<'a>(args: &mut Args<'a>) -> &'a str {
     let rest = args.skip_space().rest();
     let is_command = |text: &str| {
         let word = text.trim_start().split([' ', ';']).next().unwrap_or_default();

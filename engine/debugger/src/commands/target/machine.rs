@@ -33,7 +33,11 @@ pub fn effective(_: &str, args: &mut Args) -> Result<Run> {
     if let Some(name) = &wanted
         && !OTHER_MACHINES.iter().any(|known| known.eq_ignore_ascii_case(name))
     {
-        return Err(format!("Unknown machine '{name}'").into());
+        return Err(if name.starts_with('/') {
+            Error::SYNTAX
+        } else {
+            format!("Unknown machine '{name}'").into()
+        });
     }
     run(move |session, out| {
         let (own, description) = match session.arch() {

@@ -41,6 +41,10 @@ impl Fetcher for Recorder {
 }
 
 impl Frontend for Recorder {
+    fn now(&self) -> std::time::Duration {
+        std::time::Duration::ZERO
+    }
+
     fn show(&self, line: Line) {
         self.0.borrow_mut().extend(line.spans.iter().map(|span| &*span.text).chain(["\n"]));
     }
