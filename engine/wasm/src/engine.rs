@@ -2,7 +2,6 @@
 
 use std::{io, time::Duration};
 
-use serde_json::Value;
 use wasm_bindgen::prelude::*;
 use wdbg_model::{Cancelled, HostFile};
 use wdbg_protocol::{Event, JsonRpc, Notification, Server, Transport};
@@ -84,15 +83,10 @@ impl wdbg_model::Host for Host {
 }
 
 impl Fetcher for Host {
-    fn fetch(&self, batch: Batch) -> Result<Vec<Fetched>, Cancelled> {
-        let mut batch = serde_json::to_value(batch).unwrap_throw();
+    fn fetch(&self, mut batch: Batch) -> Result<Vec<Fetched>, Cancelled> {
         // The downloader serves every dump, so it cannot know what a relative path is relative to.
-        for job in batch["jobs"].as_array_mut().into_iter().flatten() {
-            let resolve = |path: &mut Value| *path = self.resolve(path.as_str().unwrap_throw()).into();
-            job.get_mut("caches").and_then(Value::as_array_mut).into_iter().flatten().for_each(resolve);
-            job.pointer_mut("/source/File").map(resolve);
-        }
-        let results = Host::fetch(self, &batch.to_string()).ok_or(Cancelled)?;
+        batch.local_paths().for_each(|path| *path = self.resolve(path));
+        let results = Host::fetch(self, &serde_json::to_string(&batch).unwrap_throw()).ok_or(Cancelled)?;
         Ok(serde_json::from_str(&results).unwrap_throw())
     }
 }

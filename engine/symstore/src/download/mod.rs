@@ -42,6 +42,19 @@ pub struct Batch {
     pub(crate) silence: Duration,
 }
 
+impl Batch {
+    /// The files and folders of this machine that it names.
+    pub fn local_paths(&mut self) -> impl Iterator<Item = &mut String> {
+        self.jobs.iter_mut().flat_map(|order| match order {
+            Order::Symbols(Job { source: Source::File(path), caches, .. }) => {
+                caches.iter_mut().chain([path]).collect()
+            }
+            Order::Symbols(job) => job.caches.iter_mut().collect(),
+            Order::Source(job) => vec![&mut job.cache],
+        })
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Order {

@@ -24,8 +24,7 @@ pub const SOURCE_SIZE_LIMIT: u64 = 4 << 20;
 pub struct SourceJob {
     pub url: Url,
     pub checksum: Option<Checksum>,
-    /// One, under the name that a symbol job has for its own, so that a host resolves both alike.
-    pub caches: [String; 1],
+    pub cache: String,
     /// Below the cache.
     pub folder: [String; 2],
     pub name: String,
@@ -33,7 +32,7 @@ pub struct SourceJob {
 
 impl SourceJob {
     pub fn path(&self) -> String {
-        join(&join_all(&self.caches[0], &self.folder), &self.name)
+        join(&join_all(&self.cache, &self.folder), &self.name)
     }
 }
 
@@ -78,7 +77,7 @@ async fn download(context: &Context, job: &SourceJob) -> Result<(), Trouble> {
         _ => {}
     }
     let machine = &context.shared.machine;
-    let scratch = Scratch::with_prefix(&context.shared, &join_all(&job.caches[0], &job.folder), "source-");
+    let scratch = Scratch::with_prefix(&context.shared, &join_all(&job.cache, &job.folder), "source-");
     let mut writer = machine.create(&scratch.path)?;
     writer.write_at(0, &bytes)?;
     writer.sync()?;

@@ -90,7 +90,7 @@ impl Store {
             .chain_update(url.as_str())
             .chain_update(checksum.as_ref().map_or(&[][..], Checksum::digest));
         RemoteSource(SourceJob {
-            caches: [self.config.cache_folder.clone()],
+            cache: self.config.cache_folder.clone(),
             folder: ["src".into(), key.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect()],
             name: safe_name(recorded).unwrap_or_else(|| "source.txt".into()),
             url,

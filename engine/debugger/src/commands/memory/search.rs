@@ -129,7 +129,7 @@ fn search(
         }
     };
     let (start, count) = range.items(session, display.size, 0)?;
-    let mut areas = vec![start..start.saturating_add(count * display.size)];
+    let mut areas = Vec::from_iter(Some(start..start.saturating_add(count * display.size)));
     if flags.has('r') {
         let hits = &session.memory_state.saved_hits;
         out.line(format_args!("Searching {} hits", hits.len()))?;

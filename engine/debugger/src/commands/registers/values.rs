@@ -61,7 +61,10 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
     {
         let (index, text) =
             (digit as usize - '0' as usize, args.verbatim(Args::rest_of_line).trim_start().to_owned());
-        return run(move |session, _| Ok(session.aliases.fixed[index].clone_from(&text)));
+        return run(move |session, _| {
+            session.aliases.fixed[index].clone_from(&text);
+            Ok(())
+        });
     }
     let is_typed = args.eat("?");
     let mask = (name == "rM").then(|| Expression::parse(args)).transpose()?;
