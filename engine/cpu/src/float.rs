@@ -14,6 +14,7 @@ pub fn general(value: f64, digits: usize) -> String {
         };
         return format!("{sign}1.#{name}");
     }
+    let value = away_if_halfway(value, |more| scientific(value, digits - 1 + more).0);
     let (mantissa, exponent) = scientific(value, digits - 1);
     let trimmed = |text: String| match text.contains('.') {
         true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
@@ -24,6 +25,16 @@ pub fn general(value: f64, digits: usize) -> String {
     } else {
         format!("{}e{exponent:+04}", trimmed(mantissa))
     }
+}
+
+/// That runtime rounds a half away from zero, and Rust to even. `written` gives the value with more decimals.
+pub fn away_if_halfway(value: f64, written: impl Fn(usize) -> String) -> f64 {
+    const HALF: &str = "500000000000000000000";
+    let text = written(HALF.len());
+    // Past a double's own digits, the next one up would show.
+    let is_short =
+        |kept: &str| kept.replace(['-', '.'], "").trim_start_matches('0').len() <= f64::DIGITS as usize;
+    if text.strip_suffix(HALF).is_some_and(is_short) { value.abs().next_up().copysign(value) } else { value }
 }
 
 /// An 80-bit x87 value, to the precision of a double.
@@ -59,6 +70,14 @@ mod tests {
         let values = [0.0, -167651.0, 0.0001, 1e-5, 41050300.0, 999999.5, f64::from(f32::from_bits(312))];
         let expected = ["0", "-167651", "0.0001", "1e-005", "4.10503e+007", "1e+006", "4.37205e-043"];
         assert_eq!(values.map(|value| general(value, 6)), expected);
+    }
+
+    #[test]
+    fn rounds_a_half_away_from_zero() {
+        assert_eq!(
+            [general(254477.125, 8), general(-1.25, 2), general(2.675, 3)],
+            ["254477.13", "-1.3", "2.67"]
+        );
     }
 
     #[test]

@@ -18,6 +18,8 @@ use crate::{
 };
 
 const UNCLOSED: Error = Error::Caret("Trailing quote missing");
+/// Opens a string in which a backslash is itself.
+const LITERAL: &str = "@\"";
 
 pub type Parsed<'a, T> = nom::IResult<&'a str, T, ()>;
 
@@ -137,20 +139,36 @@ impl<'a> Args<'a> {
             .map(|(_, letters)| letters.to_ascii_lowercase())
     }
 
-    /// Text in double quotes, without them.
-    pub fn quoted_text(&mut self) -> Option<&'a str> {
-        let is_closed = self.skip_space().rest.strip_prefix('"').is_some_and(|rest| rest.contains('"'));
-        (is_closed && self.eat("\"")).then(|| self.take_text(|c| c == '"')).inspect(|_| self.advance(1))
+    /// Whether `"` or `@"` comes next.
+    pub fn is_at_quote(&self) -> bool {
+        let rest = self.rest.trim_start();
+        rest.starts_with('"') || rest.starts_with(LITERAL)
     }
 
-    /// Text in double quotes, with C's escapes, if it comes next.
+    /// Text in double quotes, without them.
+    pub fn quoted_text(&mut self) -> Option<&'a str> {
+        self.quoted_after("\"").or_else(|| self.quoted_after(LITERAL))
+    }
+
+    fn quoted_after(&mut self, opening: &str) -> Option<&'a str> {
+        let is_closed = self.skip_space().rest.strip_prefix(opening).is_some_and(|rest| rest.contains('"'));
+        (is_closed && self.eat(opening)).then(|| self.take_text(|c| c == '"')).inspect(|_| self.advance(1))
+    }
+
+    /// Text in double quotes, with C's escapes unless an `@` precedes it, if it comes next.
     pub fn escaped_text(&mut self) -> Result<Option<String>> {
+        if self.rest.trim_start().starts_with(LITERAL) {
+            return self.verbatim(Self::quoted_text).map(|text| Some(text.into())).ok_or(UNCLOSED);
+        }
         let text = self.eat("\"").then(|| self.escaped_until('"'));
         text.map(|text| text.ok_or(UNCLOSED)).transpose()
     }
 
     /// As [`Args::escaped_text`], for text that must be there and will not be run.
     pub fn string(&mut self) -> Result<String> {
+        if self.skip_space().rest.starts_with(LITERAL) {
+            return self.quoted_text().map(String::from).ok_or(UNCLOSED);
+        }
         let text = self
             .eat("\"")
             .then(|| self.unescaped('"', inert::restored))
@@ -213,8 +231,9 @@ impl<'a> Args<'a> {
     /// All up to the end of the command, with any quotes and what they hold.
     pub fn raw_text(&mut self) -> &'a str {
         let start = self.position();
-        while self.take(take_till1(|c| c == ';' || c == '"')).is_some()
+        while self.take(take_till1(|c| ";\"@".contains(c))).is_some()
             || matches!(self.escaped_text(), Ok(Some(_)))
+            || self.eat("@")
         {}
         self.since(start)
     }

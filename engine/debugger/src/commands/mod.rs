@@ -20,6 +20,8 @@ mod threads;
 pub use help::reference::reference_page;
 pub use table::{Command, Effect, GROUPS, Group, commands};
 pub use target::system::banner;
+use wdbg_cpu::NamedRegister;
+use wdbg_model::Arch;
 
 use crate::{Session, args::Args, error::Result, output::Output};
 
@@ -37,6 +39,12 @@ pub struct Positions {
     code: Option<u64>,
 }
 
+/// A register may touch its command, as in `ddesp`. Any other word that does is taken for a slip.
+fn starts_with_register(text: &str) -> bool {
+    let word = text.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+    [Arch::X86, Arch::X64].into_iter().any(|arch| NamedRegister::find(arch, word).is_some())
+}
+
 impl Command {
     /// The command at the cursor, and which of its names was used. The longest name wins.
     pub(crate) fn take(args: &mut Args) -> Option<(&'static Command, &'static str)> {
@@ -45,7 +53,8 @@ impl Command {
         let fits = |&(command, name): &(&Command, &str)| {
             let Some((start, after)) = rest.split_at_checked(name.len()) else { return false };
             let is_in_a_word = name.ends_with(char::is_alphabetic) && after.starts_with(char::is_alphabetic);
-            start.eq_ignore_ascii_case(name) && (command.letters_may_follow || !is_in_a_word)
+            start.eq_ignore_ascii_case(name)
+                && (command.letters_may_follow || !is_in_a_word || starts_with_register(after))
         };
         // Case matters only between names that differ in nothing else, such as `dw` and `dW`.
         let rank = |&(_, name): &(&Command, &str)| {

@@ -5,6 +5,7 @@ use super::{Binary, Expression, Located, Step, Unary};
 use crate::{
     Session,
     error::{Error, Result},
+    modules::LoadedModule,
     values::{Number, Value},
 };
 
@@ -116,6 +117,12 @@ impl Session {
     }
 
     pub(super) fn symbol(&self, name: &str, position: usize) -> Result<u64> {
+        let is_file = |module: &&LoadedModule| module.file_name().eq_ignore_ascii_case(name);
+        if name.contains('.')
+            && let Some(module) = self.modules.loaded.iter().find(is_file)
+        {
+            return Ok(module.info.base);
+        }
         let context = self.registers().ok().and_then(|registers| registers.ip());
         let is_malformed =
             name.ends_with('!') || name.starts_with(|c: char| c.is_ascii_digit()) && !name.contains('!');
@@ -199,7 +206,8 @@ fn number(word: &str, default_radix: u32) -> Option<u64> {
     let prefixed = [("0x", 16), ("0n", 10), ("0t", 8), ("0y", 2)]
         .into_iter()
         .find_map(|(prefix, radix)| Some((word.strip_prefix(prefix)?, radix)));
-    let suffixed = word.strip_suffix('h').filter(|digits| digits.starts_with(|c: char| c.is_ascii_digit()));
+    // After one letter, the `h` is more likely a register's, as in `ah`.
+    let suffixed = word.strip_suffix('h').filter(|digits| digits.len() > 1 || digits.parse::<u8>().is_ok());
     let plain = Some((&*word, default_radix)).filter(|_| !word.is_empty());
     let (digits, radix) = prefixed.or(suffixed.map(|digits| (digits, 16))).or(plain)?;
     digits.chars().try_fold(0u64, |value, c| {

@@ -4,9 +4,9 @@ use nom::{
     Parser,
     branch::alt,
     bytes::complete::{tag, tag_no_case, take_till, take_while1},
-    character::complete::{char, hex_digit1, none_of, one_of, satisfy, space0},
+    character::complete::{alpha1, anychar, char, hex_digit1, none_of, one_of, satisfy},
     combinator::{cond, not, opt, peek, recognize, verify},
-    multi::{many0_count, many1_count},
+    multi::{many0, many1_count},
     sequence::{delimited, preceded, terminated},
 };
 
@@ -126,8 +126,10 @@ impl Reader<'_, '_> {
             self.arguments(3, |reader| reader.masm_binary(0))?;
             Step::IsSuccess
         } else if let Some((_, test)) = STRING_TESTS.iter().find(|it| self.eat(it.0)) {
-            let texts =
-                self.arguments(2, |reader| reader.args.take(string).ok_or_else(|| reader.syntax_error()))?;
+            let texts = self.arguments(2, |reader| {
+                let error = reader.syntax_error();
+                reader.args.string().map_err(|_| error)
+            })?;
             Step::Number(test(&texts[0], &texts[1]) as u64)
         } else {
             let is_malformed = self.args.rest().starts_with(['"', '`', '\'']);
@@ -168,25 +170,20 @@ impl Reader<'_, '_> {
 
 fn atom(input: &str) -> Parsed<'_, Step> {
     let between = |quote| delimited(char(quote), take_till(move |c| c == quote), char(quote));
-    let characters =
-        |text: &str| Step::Number(text.bytes().fold(0, |value, byte| value << 8 | u64::from(byte)));
+    // A backslash only makes the next character itself, so `'\n'` is `n`.
+    let character = preceded(char('\\'), anychar).or(none_of("'")).map(inert::restored);
+    let characters = |text: Vec<char>| {
+        Step::Number(String::from_iter(text).bytes().fold(0, |value, byte| value << 8 | u64::from(byte)))
+    };
     alt((
         preceded(tag("@!"), between('"')).map(|name: &str| Step::Symbol(inert::restore(name))),
         preceded(char('@'), word).map(|name| Step::Register(name.into())),
-        between('\'').map(characters),
+        delimited(char('\''), many0(character), char('\'')).map(characters),
         between('`').map(|place: &str| Step::SourceLine(inert::restore(place))),
         char('.').map(|_| Step::Register("$ip".into())),
         preceded(not(char('`')), number_before_count.or(word)).map(|word| Step::Word(word.into())),
     ))
     .parse(input)
-}
-
-/// A backslash escapes only a quote, so that paths and patterns can be written as they are.
-fn string(input: &str) -> Parsed<'_, String> {
-    let text = recognize(many0_count(tag("\\\"").or(recognize(none_of("\"")))));
-    delimited((space0, char('"')), text, char('"'))
-        .map(|text: &str| inert::restore(&text.replace("\\\"", "\"")))
-        .parse(input)
 }
 
 fn is_selector(word: &str) -> bool {
@@ -213,5 +210,7 @@ fn word(input: &str) -> Parsed<'_, &str> {
     let (rest, start) = recognize(many1_count(piece)).parse(input)?;
     // After a module, a name may be the compiler's own, as in ``app!Widget::`vftable'``.
     let (rest, _) = cond(start.contains('!') && start.contains('`'), opt(char('\''))).parse(rest)?;
+    // A module also goes by its file's name.
+    let (rest, _) = cond(!start.contains('!'), opt((char('.'), alpha1))).parse(rest)?;
     Ok((rest, &input[..input.len() - rest.len()]))
 }

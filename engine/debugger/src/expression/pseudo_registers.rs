@@ -19,6 +19,8 @@ const TEMPORARY_COUNT: usize = 20;
 #[derive(Default)]
 pub struct Variables {
     pub temporaries: [Value; TEMPORARY_COUNT],
+    /// What `.push /r` saved.
+    pub pushed: Vec<[Value; TEMPORARY_COUNT]>,
     pub last_expression: Cell<u64>,
     pub last_displayed: u64,
     pub list_entry: u64,

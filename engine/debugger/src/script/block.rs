@@ -28,7 +28,8 @@ impl Block {
         let start = args.skip_space().position();
         let Some(text) = args.escaped_text()? else { return Ok(None) };
         if !args.since(start).contains('\\') {
-            args.nested.push(start + 1..args.position() - 1);
+            let end = args.position() - 1;
+            args.nested.push(end - text.len()..end);
         }
         Ok(Some(Block(text)))
     }

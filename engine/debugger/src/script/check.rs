@@ -96,7 +96,7 @@ impl<'a> Checker<'a> {
                     .into(),
             ),
             Error::Caret(what) | Error::CaretPhrase(what) => {
-                (last_word, what.trim_end_matches(" from").into())
+                (last_word, what.trim_end_matches(" from").trim_end_matches(" in").into())
             }
             Error::Message(message) => (start, message),
             _ => return,

@@ -35,3 +35,25 @@ fn a_counted_string_follows_its_length() {
         ("ds 1000", "00000000`00002000  \"ab4...\""),
     ]);
 }
+
+#[test]
+fn a_register_may_touch_its_command() {
+    for (processor, terse, spaced) in
+        [("x86", "ddesp+4 L2", "dd esp+4 L2"), ("x86", "lneip", "ln eip"), ("x64", "dpsrsp L2", "dps rsp L2")]
+    {
+        let [terse, spaced] = sample(processor).run([terse, spaced]).answers;
+        assert!(!terse.is_empty() && !terse.contains("error"), "{terse}");
+        assert_eq!(terse, spaced);
+    }
+}
+
+#[test]
+fn a_wide_row_of_bytes_has_one_dash() {
+    assert_eq!(sample("x64").answer("db /c 20 crash L20").matches('-').count(), 1);
+}
+
+#[test]
+fn a_pointers_string_is_cut_short_and_has_a_character_for_each_byte() {
+    let answer = sample("x64").answer("f @rsp+8 L60 41 c3 a9; eq @rsp @rsp+8; dpa @rsp L1");
+    assert!(answer.ends_with(&format!(" \"{}A\"", "A..".repeat(18))), "{answer}");
+}

@@ -237,3 +237,12 @@ fn symopt_can_accept_another_builds_symbols() {
     assert_eq!([&transcript.answers[0], &transcript.answers[2]], ["", "crash!start"]);
     transcript.assert_notice(&["another build"]);
 }
+
+#[test]
+fn sorting_by_name_mixes_the_modules() {
+    let Some(corpus) = corpus() else { return };
+    let folder = corpus.join("made/shop-x64-debug");
+    let answer = wdbg(folder.join("shop.dmp")).answer("x /1 /n kernel*!Sleep*");
+    let names = Vec::from_iter(answer.lines().map(|line| line.split_once('!').unwrap().1));
+    assert!(answer.contains("kernel32!") && answer.contains("kernelbase!") && names.is_sorted(), "{answer}");
+}

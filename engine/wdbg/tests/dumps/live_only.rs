@@ -52,7 +52,7 @@ fn a_wrong_switch_or_operand_gets_the_caret() {
     // The caret belongs under the character before the bar.
     let marked = [
         "g -|x", "g =|", "g 1 2 3 4 5 6 7 8 9 a b|", "gc 1|", "gu 1|", "p 1 2|", "p /|r", "pa|", "pc 1 \"|k\"", "ta|", "t \"k\" 1|",
-        "wt -|q", "wt -l 1 2 3|", "wt -m -|nc", "wt 1 2|", "~0w|t", "ib|", "ib 1 2|", "ob 1|", "rdmsr|", "wrmsr 1|", "g- =|1", ".restart 1|",
+        "wt -|q", "wt -l|", "wt -l 1 2 3|", "wt -m -|nc", "wt 1 2|", "~0w|t", "ib|", "ib 1 2|", "ob 1|", "rdmsr|", "wrmsr 1|", "g- =|1", ".restart 1|",
         ".detach /|x", ".detach /h /|n", ".attach -b|", ".attach -|x 1", ".create|", ".childdbg 2|", ".call|", ".call f|", ".call f(1|",
         ".call f(1,)|", ".call f(\"|a\")", ".call /c f|()", ".dvalloc /|d 1", ".dvfree 1|",
     ];

@@ -196,3 +196,48 @@ fn a_log_gets_commands_output_and_errors() {
     let stamped = sample("x64").within(&folder).answer(".logopen /t run.txt");
     assert!(stamped.contains("'run_") && stamped.contains("_20") && stamped.ends_with(".txt'"), "{stamped}");
 }
+
+#[test]
+fn a_backslash_is_itself_in_a_string_after_an_at_sign() {
+    sample("x64").check([
+        (r#".echo @"a\n;b""#, r"a\n;b"),
+        (r#".printf @"%d\n", 1"#, r"1\n"),
+        (r#".foreach /s (w @"a\b c") { .echo w }"#, "a\\b\nc"),
+        (r#"aS path @"C:\new\""#, ""),
+        (r#".if ($spat(@"${path}", "*new*")) { .echo @"${path}" }"#, r"C:\new\"),
+        (r#"s -[1]a crash!g_version L10 @"box""#, "0x00000001`40004004"),
+    ]);
+    assert_contains(&sample("x64").answer(r#".printf @"open"#), "Trailing quote missing");
+}
+
+#[test]
+fn a_script_can_leave_the_temporaries_as_it_found_them() {
+    let [pushed, popped, empty, full] = sample("x64")
+        .run([
+            "r $t0 = 1; .push /r; r $t0 = 2; .push /r /q; .push; r $t0 = 3",
+            ".pop; r $t0; .pop /r /q; r $t0; .pop /r; r $t0",
+            ".pop /r",
+            ".while (1) { .push /r /q }",
+        ])
+        .answers;
+    assert_eq!(pushed, "Pushed pseudo-register temporaries");
+    assert_eq!(
+        popped,
+        "$t0=0000000000000003\n$t0=0000000000000002\nPopped pseudo-register temporaries\n$t0=0000000000000001"
+    );
+    assert_contains(&empty, "No pseudo temp state to pop");
+    assert_eq!(full, "At most 1024 states can be pushed.");
+}
+
+#[test]
+fn a_script_can_name_ntdll_and_print_the_time() {
+    let [name, time] = sample("x64").run([".echo $ntdllsym", ".echotime"]).answers;
+    assert_eq!(name, "ntdll");
+    assert!(time.starts_with("Debugger (not debuggee) time: ") && time.ends_with("(UTC + 0:00)"), "{time}");
+}
+
+#[test]
+fn printf_rounds_a_half_away_from_zero() {
+    let command = r#".printf "%.0f %.2f %.1e %.20f", @@(2.5), @@(-0.125), @@(1.25), @@(0.5)"#;
+    assert_eq!(sample("x64").answer(command), "3 -0.13 1.3e+000 0.50000000000000000000");
+}

@@ -281,3 +281,10 @@ fn options_are_kept() {
     assert_eq!(quiet.replace("Quiet mode is ", ""), "ON\nOFF\nOFF\nON\nON");
     assert_eq!(kernel, "Options: NOVERSIONCHECK");
 }
+
+#[test]
+fn commands_may_be_a_literal_string() {
+    let [list, step] = jukebox("x64").run([r#"bp crash!start @".echo C:\new"; bl"#, r#"p @"k""#]).answers;
+    assert_contains(&list, r#"crash!start ".echo C:\\new""#);
+    assert_contains(&step, "needs a live process");
+}

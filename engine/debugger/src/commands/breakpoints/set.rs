@@ -180,7 +180,7 @@ impl Place {
 }
 
 fn parse_unless_commands(args: &mut Args) -> Result<Option<Expression>> {
-    if args.rest().trim_start().starts_with('"') { Ok(None) } else { args.optional(Expression::parse) }
+    if args.is_at_quote() { Ok(None) } else { args.optional(Expression::parse) }
 }
 
 impl Options {

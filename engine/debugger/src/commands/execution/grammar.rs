@@ -96,10 +96,11 @@ impl Item {
                 rest.get(sign..text.len()).is_some_and(|start| start.eq_ignore_ascii_case(&text[sign..]))
                     && (*text == "=" || !rest[text.len()..].starts_with(continues))
             }
-            Item::Operand(Operand::Commands) => rest.starts_with('"'),
+            Item::Operand(Operand::Commands) => Args::new(rest).is_at_quote(),
             Item::Operand(operand) => {
                 let may_be_quoted = matches!(operand, Operand::Word | Operand::RestOfLine);
-                let starts_operand = |c| !"=;".contains(c) && (c != '"' || may_be_quoted);
+                let starts_operand =
+                    |c| !"=;".contains(c) && (may_be_quoted || !Args::new(rest).is_at_quote());
                 // A program's path may start as a switch does.
                 let is_path = matches!(operand, Operand::RestOfLine) && rest.starts_with('/');
                 rest.starts_with(starts_operand) && (!is_switch(rest) || is_path)

@@ -26,8 +26,8 @@ pub fn value(args: &mut Args) -> Result<Expression> {
 
 /// A syntax error with the caret under whatever comes next.
 pub fn unexpected(args: &mut Args) -> Error {
-    args.skip_space().take(anychar);
-    Error::SYNTAX
+    // At the end, a switch that came last is not what is wrong, and must not get the caret.
+    args.skip_space().take(anychar).map_or(Error::CaretPhrase("Syntax error in"), |_| Error::SYNTAX)
 }
 
 /// Refuses extra arguments before the command has done anything.

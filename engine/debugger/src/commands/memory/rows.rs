@@ -9,7 +9,7 @@ use crate::{
 
 pub const ROW_BYTES: u64 = 16;
 /// In characters, for a string that a pointer leads to.
-const PREVIEW_LENGTH: u64 = 64;
+const PREVIEW_LENGTH: u64 = 55;
 
 /// A run of items of one size.
 pub struct Row {
@@ -49,8 +49,7 @@ impl Row {
     pub fn numbers(&self, arch: Arch, out: &mut Output, has_characters: bool) -> Result {
         self.begin(arch, out, if self.size == 1 { "dps" } else { "db" });
         for (index, item) in self.items().enumerate() {
-            out.text(if self.size == 1 && index % 8 == 0 && index > 0 { '-' } else { ' ' })
-                .text(digits(item, self.size));
+            out.text(if self.size == 1 && index == 8 { '-' } else { ' ' }).text(digits(item, self.size));
         }
         if has_characters {
             out.text(" ".repeat(self.missing() * (digits(None, self.size).len() + 1) + 2));
@@ -102,9 +101,8 @@ impl Row {
                     show_symbol(session, out, value);
                 }),
                 Pointee::String(encoding) => {
-                    let is_hidden = |c: char| c.is_control() || encoding == Encoding::Narrow && !c.is_ascii();
-                    if let Some(text) = encoding.terminated(memory, address, PREVIEW_LENGTH) {
-                        out.text(format_args!(" \"{}\"", text.replace(is_hidden, ".")));
+                    if let Some(text) = preview(memory, address, encoding) {
+                        out.text(format_args!(" \"{text}\""));
                     }
                 }
             }
@@ -124,6 +122,15 @@ impl Row {
     fn missing(&self) -> usize {
         self.width - self.bytes.len() / self.size
     }
+}
+
+/// As `da` does, this shows one character for each byte of a narrow string.
+fn preview(memory: &dyn Memory, address: u64, encoding: Encoding) -> Option<String> {
+    if encoding != Encoding::Narrow {
+        return Some(encoding.terminated(memory, address, PREVIEW_LENGTH)?.replace(char::is_control, "."));
+    }
+    let bytes = Some(memory.bytes_up_to(address, PREVIEW_LENGTH)).filter(|it| !it.is_empty())?;
+    Some(bytes.into_iter().take_while(|&byte| byte != 0).map(|byte| ascii(Some(byte))).collect())
 }
 
 fn show_symbol(session: &Session, out: &mut Output, address: u64) {

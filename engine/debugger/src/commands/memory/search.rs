@@ -57,8 +57,7 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
         _ if args.is_at_end() => return Err(Error::CaretPhrase("Search pattern missing from")),
         "v" => Wanted::SameClass(Expression::parse(args)?, args.since(start).into()),
         "a" | "u" => {
-            let text =
-                if args.rest().starts_with('"') { args.string()? } else { args.text().trim_end().into() };
+            let text = if args.is_at_quote() { args.string()? } else { args.text().trim_end().into() };
             if text.is_empty() {
                 return Err(Error::Caret("Non-empty string required"));
             }

@@ -8,6 +8,7 @@ mod list;
 mod logs;
 mod markup;
 mod printf;
+mod saved;
 
 use wdbg_model::Service::*;
 
@@ -99,6 +100,10 @@ pub static ROWS: &[Command] = &[
         "Prints as C's printf does, with %p, %y for a symbol, and %ma, %mu, %msa and %msu for strings in memory. /D takes links.",
         ".printf \"%y\\n\", @$ip", printf::parse)
         .effects(&[RevealsMemory, RevealsPaths, LoadsSymbols]),
+    row(&[".push", ".pop"], ".push [/r] [/q] | .pop [/r] [/q]",
+        "With /r, saves or restores $t0 to $t19; /q is silent.",
+        ".push /r", saved::parse)
+        .effects(&[ChangesState]),
     row(&[".logopen", ".logappend"], ".logopen [/t] [/u] [/d | File] | .logappend [/u] [File]",
         "Copies commands and output to a file. /t adds the time to its name, /d names it after the dump, and /u writes UTF-16.",
         ".logopen session.log", logs::open)

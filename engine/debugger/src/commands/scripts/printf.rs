@@ -8,7 +8,7 @@ use nom::{
     combinator::{opt, value},
     sequence::preceded,
 };
-use wdbg_cpu::format_float;
+use wdbg_cpu::{away_if_halfway, format_float};
 
 use super::markup;
 use crate::{
@@ -224,9 +224,13 @@ impl Field {
             Number::Integer(bits) => f64::from_bits(bits as u64),
         };
         let text = match letter.to_ascii_lowercase() {
-            'f' if value.is_finite() => format!("{:.precision$}", value.abs()),
+            'f' if value.is_finite() => {
+                let value = away_if_halfway(value.abs(), |more| format!("{value:.*}", precision + more));
+                format!("{value:.precision$}")
+            }
             'e' if value.is_finite() => {
-                let text = format!("{:.precision$e}", value.abs());
+                let mantissa = |more| format!("{value:.*e}", precision + more).split('e').take(1).collect();
+                let text = format!("{:.precision$e}", away_if_halfway(value.abs(), mantissa));
                 let (mantissa, exponent) = text.split_once('e').unwrap_or_default();
                 format!("{mantissa}e{:+04}", exponent.parse::<i32>().unwrap_or(0))
             }

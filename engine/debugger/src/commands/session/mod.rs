@@ -11,6 +11,9 @@ pub static ROWS: &[Command] = &[
     row(&[".echo"], ".echo Text | .echo \"Text\"",
         "Prints text.",
         ".echo done", window::echo),
+    row(&[".echotime"], ".echotime",
+        "Prints the time now.",
+        ".echotime", window::echo_time),
     row(&[".cls"], ".cls",
         "Clears the output.",
         ".cls", window::clear)

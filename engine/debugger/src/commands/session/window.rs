@@ -6,10 +6,11 @@ use crate::{
     commands::{Run, run},
     error::{Error, Result},
     expression::Expression,
+    time,
 };
 
 pub fn echo(_: &str, args: &mut Args) -> Result<Run> {
-    let text = if args.eat("\"") { rest_of_quotes(args)? } else { unquoted(args) };
+    let text = if args.eat("\"") || args.eat("@\"") { rest_of_quotes(args)? } else { unquoted(args) };
     let text = text.trim_end().to_owned();
     run(move |_, out| out.lines(&text).and_then(|()| out.end()))
 }
@@ -31,6 +32,12 @@ fn unquoted<'a>(args: &mut Args<'a>) -> &'a str {
     args.skip_space().take_text(|c| {
         is_quoted ^= c == '"';
         c == ';' && !is_quoted
+    })
+}
+
+pub fn echo_time(_: &str, _: &mut Args) -> Result<Run> {
+    run(|session, out| {
+        out.line(format_args!("Debugger (not debuggee) time: {}", time::moment(session.host.now())))
     })
 }
 

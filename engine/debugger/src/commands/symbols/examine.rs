@@ -167,10 +167,10 @@ impl Examine {
     }
 }
 
-fn sort_key(session: &Session, order: char, found: &Match) -> (u64, Option<[Rc<str>; 2]>) {
+fn sort_key(session: &Session, order: char, found: &Match) -> (u64, Option<Rc<str>>) {
     match order.to_ascii_lowercase() {
         'a' => (found.address(), None),
         'z' => (found.size(session), None),
-        _ => (0, Some([found.module.name.clone(), found.entry.symbol.name.clone()])),
+        _ => (0, Some(found.entry.symbol.name.clone())),
     }
 }
