@@ -38,6 +38,8 @@ pub struct Args<'a> {
     pub syntax: Syntax,
     /// Whether `r` needs no `=`, as after `sq`.
     pub is_quiet: bool,
+    /// Whether a command so far will take the following lines as its input.
+    pub asks: bool,
 }
 
 impl<'a> Args<'a> {
@@ -47,8 +49,8 @@ impl<'a> Args<'a> {
 
     /// For a line that may hold [`inert`] text.
     pub fn with_plain(line: &'a str, plain: &'a str) -> Self {
-        let (nested, defined, syntax, is_quiet) = Default::default();
-        Args { line, plain, rest: line, quoted: plain.to_owned(), nested, defined, syntax, is_quiet }
+        let (nested, defined, syntax, is_quiet, asks) = Default::default();
+        Args { line, plain, rest: line, quoted: plain.to_owned(), nested, defined, syntax, is_quiet, asks }
     }
 
     /// Reads all of a text that is no part of the line, and so words its errors at once.

@@ -292,6 +292,11 @@ impl Session {
         Ok(self.edits.write(address, bytes).map_err(|full| full.to_string())?)
     }
 
+    /// The line at an address, if output is to show lines.
+    pub(crate) fn shown_line(&self, address: u64) -> Option<wdbg_symbols::SourceLine> {
+        self.settings.lines.then(|| self.modules.line(address)).flatten()
+    }
+
     pub(crate) fn process_id(&self) -> Option<u32> {
         self.target.process().ok()?.process().id
     }

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use wdbg_formats::windows::FROM_1601_TO_1970;
 
-/// From 1601, when Windows' clock starts.
-const SECONDS_BEFORE_1970: u64 = 11_644_473_600;
 const MOMENT: &str = "%a %b %e %T%.3f %Y (UTC + 0:00)";
 
 /// `Thu Mar 22 10:07:53.000 2018 (UTC + 0:00)`
@@ -14,13 +13,12 @@ pub fn moment(since_1970: Duration) -> String {
 }
 
 pub fn to_file_time(since_1970: Duration) -> u64 {
-    ((since_1970 + Duration::from_secs(SECONDS_BEFORE_1970)).as_nanos() / 100) as u64
+    ((since_1970 + FROM_1601_TO_1970).as_nanos() / 100) as u64
 }
 
 /// A count of 100 ns since 1601, in the form of [`moment`].
 pub fn file_time(ticks: u64) -> String {
-    let since_1970 =
-        SignedDuration::from_micros((ticks / 10) as i64 - (SECONDS_BEFORE_1970 * 1_000_000) as i64);
+    let since_1970 = SignedDuration::from_micros((ticks / 10) as i64 - FROM_1601_TO_1970.as_micros() as i64);
     Timestamp::from_duration(since_1970).map_or("***** Invalid".into(), |it| it.strftime(MOMENT).to_string())
 }
 

@@ -40,7 +40,7 @@ impl Pattern {
         Pattern(items)
     }
 
-    /// Ignores letter case. Follows every way through the pattern at once, so no pattern is slow.
+    /// Ignores letter case. Follows every way through the pattern at once, so it never backtracks.
     pub fn matches(&self, text: &str) -> bool {
         let skip_optional = |reached: &mut [bool]| {
             (0..self.0.len())

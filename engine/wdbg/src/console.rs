@@ -37,6 +37,10 @@ pub fn run(cli: Cli) -> Result<()> {
     };
     let mut session =
         Session::open(terminal.clone(), options).with_context(|| format!("cannot open {}", cli.dump))?;
+    // A slip in the script's name should not cost the old log.
+    if let Some(path) = &cli.script {
+        crate::files::open(path).with_context(|| format!("cannot read {path}"))?;
+    }
     if let Some(path) = &cli.log {
         session.open_log(path, false).with_context(|| format!("cannot write {path}"))?;
     }

@@ -126,6 +126,7 @@ export class Session {
     this.transport = this.startEngine();
     const lines: Line[] = [
       { kind: "error", spans: [{ text: `*** The debugger ${message} and was restarted.` }] },
+      { kind: "notice", spans: [{ text: "*** Any edits, breakpoints, aliases and open log are lost." }] },
     ];
     if (suspect !== undefined) {
       this.setAside.push(suspect);

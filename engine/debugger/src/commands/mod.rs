@@ -65,6 +65,10 @@ impl Command {
 
     pub(crate) fn parse(&'static self, name: &'static str, args: &mut Args) -> Result<Run> {
         let command = (self.parser)(name, args)?;
+        // As in WinDbg, a command runs before what is left over is noticed. An edit must not.
+        if self.effects.contains(&Effect::WritesMemory) {
+            args.expect_end()?;
+        }
         run(move |session, out| {
             self.needs.iter().try_for_each(|&service| session.target.require(service))?;
             command(session, out)

@@ -16,7 +16,8 @@ pub struct Command {
     pub help: &'static str,
     pub example: &'static str,
     pub needs: &'static [Service],
-    /// All that any form of it may do. An expression among its arguments may also reveal memory, or in C++ write it.
+    /// All that any form of it may do. An expression among its arguments may also load symbols and reveal
+    /// memory, or in C++ write it.
     pub effects: &'static [Effect],
     /// Whether options may touch its name, as in `knL`.
     pub(crate) letters_may_follow: bool,

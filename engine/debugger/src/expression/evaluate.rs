@@ -26,6 +26,7 @@ impl Session {
                     ref several => return Err(self.ambiguous(several, position)),
                 },
                 Step::SegmentBase(word) => self.extend(self.segment_base(word, pop()?)?),
+                Step::StringTest(test, texts) => test(&texts[0], &texts[1]) as u64,
                 Step::IsSuccess => {
                     let (is_zero_good, result, function) = (pop()? != 0, pop()?, pop()?);
                     self.is_success(self.arch().truncate(function), result, is_zero_good).into()
@@ -51,6 +52,10 @@ impl Session {
             [Located(Step::Cpp(node), _)] => self.evaluate_cpp(node),
             _ => self.evaluate(expression).map(|value| (Value::unsigned(value), value.into())),
         }
+    }
+
+    pub(crate) fn evaluate_if_given(&self, expression: &Option<Expression>) -> Result<Option<u64>> {
+        expression.as_ref().map(|expression| self.evaluate(expression)).transpose()
     }
 
     pub(crate) fn address(&self, expression: &Expression) -> Result<u64> {

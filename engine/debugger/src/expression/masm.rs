@@ -68,7 +68,7 @@ const UNARY: &[(&str, Unary)] = &[
     ("$iment", Unary::EntryPoint),
 ];
 
-type StringTest = fn(&str, &str) -> i64;
+pub type StringTest = fn(&str, &str) -> i64;
 
 const STRING_TESTS: &[(&str, StringTest)] = &[
     ("$scmp", |left, right| left.cmp(right) as i64),
@@ -130,7 +130,7 @@ impl Reader<'_, '_> {
                 let error = reader.syntax_error();
                 reader.args.string().map_err(|_| error)
             })?;
-            Step::Number(test(&texts[0], &texts[1]) as u64)
+            Step::StringTest(*test, texts)
         } else {
             let is_malformed = self.args.rest().starts_with(['"', '`', '\'']);
             let what = if is_malformed { "Syntax error at" } else { MISSING };
@@ -181,7 +181,7 @@ fn atom(input: &str) -> Parsed<'_, Step> {
         delimited(char('\''), many0(character), char('\'')).map(characters),
         between('`').map(|place: &str| Step::SourceLine(inert::restore(place))),
         char('.').map(|_| Step::Register("$ip".into())),
-        preceded(not(char('`')), number_before_count.or(word)).map(|word| Step::Word(word.into())),
+        preceded(not(char('`')), number_before_count.or(word)).map(|word| Step::Word(inert::restore(word))),
     ))
     .parse(input)
 }
@@ -209,7 +209,9 @@ fn word(input: &str) -> Parsed<'_, &str> {
     ));
     let (rest, start) = recognize(many1_count(piece)).parse(input)?;
     // After a module, a name may be the compiler's own, as in ``app!Widget::`vftable'``.
-    let (rest, _) = cond(start.contains('!') && start.contains('`'), opt(char('\''))).parse(rest)?;
+    let (rest, _) =
+        cond(start.contains('!') && start.contains('`'), opt(satisfy(|c| inert::restored(c) == '\'')))
+            .parse(rest)?;
     // A module also goes by its file's name.
     let (rest, _) = cond(!start.contains('!'), opt((char('.'), alpha1))).parse(rest)?;
     Ok((rest, &input[..input.len() - rest.len()]))

@@ -44,6 +44,7 @@ enum Step {
     SegmentBase(String),
     /// `$fnsucc`, of the three values on the stack.
     IsSuccess,
+    StringTest(masm::StringTest, Vec<String>),
     Cpp(cpp::Node),
     Unary(Unary),
     Binary(Binary),

@@ -109,7 +109,12 @@ impl Session {
             let text = match takes_pattern || symbol.chars().all(|c| c.is_alphanumeric() || "_:".contains(c))
             {
                 true => format!("{qualifier}{symbol}"),
-                false => format!("@!\"{name}!{symbol}\""),
+                false => {
+                    let Some(quoted) = crate::modules::quoted_name(&format!("{name}!{symbol}")) else {
+                        continue;
+                    };
+                    quoted
+                }
             };
             offer.push(text, CompletionKind::Symbol, "");
         }

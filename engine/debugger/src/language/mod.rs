@@ -12,4 +12,5 @@ mod syntax;
 pub use completion::{Completion, CompletionKind, Completions, complete};
 pub use diagnostics::{Diagnostic, diagnose};
 pub use hover::{Hover, hover};
+pub(crate) use suggestion::bare;
 pub use suggestion::suggest;

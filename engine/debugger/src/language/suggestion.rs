@@ -10,14 +10,12 @@ const HABITS: &[(&[&str], &str)] = &[
     (&["clear"], ".cls"),
     (&["threads"], "~"),
     (&["modules"], "lm"),
-    (&["regs", "registers"], "r"),
     (&["disas", "disasm", "disassemble"], "u"),
     (&["print", "eval"], "?"),
-    (&["continue", "run", "go"], "g"),
+    (&["continue", "go"], "g"),
     (&["next"], "p"),
     (&["step"], "t"),
     (&["finish"], "gu"),
-    (&["up"], ".f+"),
     (&["down"], ".f-"),
     (&["source"], "$$><"),
 ];
@@ -48,6 +46,7 @@ pub fn suggest(word: &str) -> Option<&'static str> {
 }
 
 /// A missing or wrong `!` or `.` is the commonest slip, and is not counted.
-fn bare(name: &str) -> &str {
+/// Without the mark of a meta-command or an extension.
+pub fn bare(name: &str) -> &str {
     name.trim_start_matches(['!', '.'])
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use wdbg_formats::pe::MappedImage;
-use wdbg_model::{Memory, Module, RangeMap, ReadAt, at_most, file_name};
+use wdbg_model::{Memory, Module, RangeMap, ReadAt, at_most};
 use wdbg_symstore::{Mode, Search, Wanted};
 
 use super::finder::Finder;
@@ -77,18 +77,8 @@ impl Images {
 impl ReadAt for Images {
     fn read_at(&self, address: u64, into: &mut [u8]) -> usize {
         let Some((range, index)) = self.by_address.get(address) else { return 0 };
-        let module = &self.modules[*index];
-        let rva = address - module.base;
-        let read = |image: &MappedImage| {
-            let count = image.read_at(rva, at_most(into, range.end - address));
-            if count > 0 && image.headers.section_at(rva).is_some_and(|it| it.is_writable && !it.is_code) {
-                self.finder.notices.add(format!(
-                    "The dump lacks the variables of {}. These are their initial values, from the image file.",
-                    file_name(&module.path)
-                ));
-            }
-            count
-        };
+        let rva = address - self.modules[*index].base;
+        let read = |image: &MappedImage| image.read_at(rva, at_most(into, range.end - address));
         self.with_image(*index, read).unwrap_or(0)
     }
 }

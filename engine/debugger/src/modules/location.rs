@@ -157,3 +157,8 @@ impl ModuleSet {
         }
     }
 }
+
+/// `@!"name"`, which an expression reads whatever it holds. `None` if it could end its quotes or its command.
+pub fn quoted_name(name: &str) -> Option<String> {
+    (!name.contains(['"', ';', '{', '}', '\\'])).then(|| format!("@!\"{name}\""))
+}

@@ -15,7 +15,7 @@ use std::{
     rc::Rc,
 };
 
-pub use location::Location;
+pub use location::{Location, quoted_name};
 pub use matching::{Match, NamePattern};
 pub use module::LoadedModule;
 pub use options::{SymbolOptions, flag};

@@ -19,15 +19,31 @@ struct Checker<'a> {
     joined: &'a str,
     aliases: HashSet<&'a str>,
     syntax: Syntax,
+    is_quiet: bool,
+    /// Whether the last command takes the lines after it.
+    asks: bool,
     problems: Vec<Problem>,
 }
 
 /// A command that holds an alias is not judged, since its text is not known yet.
 pub fn check(script: &str) -> Vec<Problem> {
     let joined = script.replace(['\r', '\n'], ";").replace('\u{feff}', "   ");
-    let mut checker =
-        Checker { joined: &joined, aliases: HashSet::new(), syntax: Syntax::Masm, problems: Vec::new() };
-    statements(script).into_iter().for_each(|range| checker.commands(range, 0));
+    let mut checker = Checker {
+        joined: &joined,
+        aliases: HashSet::new(),
+        syntax: Syntax::Masm,
+        is_quiet: false,
+        asks: false,
+        problems: Vec::new(),
+    };
+    let mut end = 0;
+    for range in statements(script) {
+        let gap = &script[std::mem::replace(&mut end, range.end)..range.start];
+        checker.asks &= gap.matches('\n').count().max(gap.matches('\r').count()) < 2;
+        if !checker.asks {
+            checker.commands(range, 0);
+        }
+    }
     checker.problems
 }
 
@@ -60,12 +76,13 @@ impl<'a> Checker<'a> {
         let mut args = Args::new(&self.joined[range.clone()]);
         while depth < DEPTH_LIMIT && !args.skip_separators().is_at_end() {
             let start = args.position();
-            args.syntax = self.syntax;
+            (args.syntax, args.is_quiet) = (self.syntax, self.is_quiet);
             let result = match Command::take(&mut args) {
                 Some((command, name)) => command.parse(name, &mut args).and_then(|_| args.expect_end()),
                 None => Err(no_such_command(args.word().unwrap_or_default()).into()),
             };
-            self.syntax = args.syntax;
+            (self.syntax, self.is_quiet, self.asks) =
+                (args.syntax, args.is_quiet || args.since(start).starts_with("sq"), args.asks);
             self.aliases.extend(args.defined.drain(..));
             for inner in std::mem::take(&mut args.nested) {
                 self.commands(range.start + inner.start..range.start + inner.end, depth + 1);

@@ -2,9 +2,9 @@
 //! could end a command, a string or a block, or start an escape, is swapped for a control character. The parser
 //! finds a line's structure with these in place, and hands out its words with them swapped back.
 
-const STRUCTURAL: [char; 5] = [';', '"', '{', '}', '\\'];
+const STRUCTURAL: [char; 6] = [';', '"', '{', '}', '\\', '\''];
 /// Each is one byte too, so offsets in a line are the same either way.
-const STAND_INS: [char; 5] = ['\x01', '\x02', '\x03', '\x04', '\x05'];
+const STAND_INS: [char; 6] = ['\x01', '\x02', '\x03', '\x04', '\x05', '\x06'];
 
 pub fn protect(text: &str) -> String {
     text.replace(STAND_INS, ".").chars().map(|c| swap(c, STRUCTURAL, STAND_INS)).collect()
@@ -26,6 +26,6 @@ pub fn restored(c: char) -> char {
     swap(c, STAND_INS, STRUCTURAL)
 }
 
-fn swap(c: char, from: [char; 5], to: [char; 5]) -> char {
+fn swap(c: char, from: [char; 6], to: [char; 6]) -> char {
     from.iter().position(|&it| it == c).map_or(c, |index| to[index])
 }

@@ -14,6 +14,9 @@ use crate::{
 /// Blocks and script files within each other. Each level takes some of the engine's own stack.
 const NESTING_LIMIT: usize = 256;
 
+/// Of all those levels together, since each holds its own text.
+const OPEN_BYTES_LIMIT: usize = 48 << 20;
+
 #[derive(Default)]
 pub struct Interpreter {
     /// Takes the lines that follow `a` or `e`, in place of the commands.
@@ -21,6 +24,8 @@ pub struct Interpreter {
     /// The jumps that the commands around the running one would catch.
     catchable: Vec<Jump>,
     depth: usize,
+    /// The size of the lines that are running.
+    open_bytes: usize,
     has_retried_symbols: bool,
 }
 
@@ -69,12 +74,12 @@ impl Session {
     }
 
     pub(super) fn run_text(&mut self, text: &str, out: &mut Output) -> Result {
-        let line = self.nested(|session| session.aliases.expand(text));
+        let line = self.nested(text.len(), |session| session.aliases.expand(text));
         let line = line.map_err(|error| self.report(error, &Args::new(text), out))?;
         let plain = inert::restore(&line);
         for round in 1u64.. {
             let mut args = Args::with_plain(&line, &plain);
-            match self.nested(|session| session.run_commands(&mut args, out)) {
+            match self.nested(line.len(), |session| session.run_commands(&mut args, out)) {
                 Err(Error::Jump(Jump::Redo)) => out.line(format_args!("redo [{round}] {plain}"))?,
                 result => return result.map_err(|error| self.report(error, &args, out)),
             }
@@ -114,13 +119,22 @@ impl Session {
         self.interpreter.catchable.contains(&jump)
     }
 
-    fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn nested<T>(&mut self, bytes: usize, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.interpreter.depth == NESTING_LIMIT {
             return Err(format!("Blocks and scripts nest more than {NESTING_LIMIT} deep.").into());
         }
+        if self.interpreter.open_bytes + bytes > OPEN_BYTES_LIMIT {
+            return Err(format!(
+                "The blocks and scripts that are running hold more than {} MiB.",
+                OPEN_BYTES_LIMIT >> 20
+            )
+            .into());
+        }
+        self.interpreter.open_bytes += bytes;
         self.interpreter.depth += 1;
         let result = run(self);
         self.interpreter.depth -= 1;
+        self.interpreter.open_bytes -= bytes;
         result
     }
 
@@ -142,12 +156,7 @@ impl Session {
             {
                 self.modules.forget_unfinished();
             }
-            let run = command.parse(name, args)?;
-            // As in WinDbg, a command runs before what is left over is noticed. An edit must not.
-            if command.effects.contains(&Effect::WritesMemory) {
-                args.expect_end()?;
-            }
-            run(self, out)?;
+            command.parse(name, args)?(self, out)?;
             self.host.check_cancelled()?;
             args.expect_end()?;
         }

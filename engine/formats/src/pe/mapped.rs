@@ -5,7 +5,7 @@ use std::{cell::OnceCell, collections::HashMap, ops::Range};
 use object::pe;
 use wdbg_model::{File, RangeMap, ReadAt, ReadExt, at_most, read_pieces};
 
-use super::Headers;
+use super::{Headers, Section};
 
 const PAGE_SIZE: u64 = 0x1000;
 const HIGHLOW: u16 = 3;
@@ -30,7 +30,20 @@ impl MappedImage {
     pub fn new(file: File, base: u64) -> Option<Self> {
         let headers = Headers::read(&file)?;
         let header_bytes = 0..u64::from(headers.size);
-        let sections = headers.sections.iter().map(|section| {
+        // Variables have changed since the file was loaded. Packers put tables among them, and those have not.
+        let tables = [
+            pe::IMAGE_DIRECTORY_ENTRY_EXPORT,
+            pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION,
+            pe::IMAGE_DIRECTORY_ENTRY_RESOURCE,
+            pe::IMAGE_DIRECTORY_ENTRY_BASERELOC,
+            pe::IMAGE_DIRECTORY_ENTRY_DEBUG,
+        ];
+        let is_constant = |section: &&Section| {
+            !section.is_writable
+                || section.is_code
+                || tables.iter().any(|&it| section.range.contains(&headers.directory(it).start))
+        };
+        let sections = headers.sections.iter().filter(is_constant).map(|section| {
             let Range { start, end } = section.range;
             let stored_size = section.file_range.end - section.file_range.start;
             (start..end.max(start + stored_size), section.file_range.clone())

@@ -8,7 +8,7 @@ pub use context::{context_arch, context_size, read_context, write_context};
 use wdbg_model::{Arch, ExceptionRecord, ReadAt, ReadExt};
 
 const MAXIMUM_PARAMETERS: u32 = 15;
-const FROM_1601_TO_1970: Duration = Duration::from_secs(11_644_473_600);
+pub const FROM_1601_TO_1970: Duration = Duration::from_secs(11_644_473_600);
 
 /// The `VER_SUITE_*` bits, lowest first.
 const SUITES: [&str; 16] = [

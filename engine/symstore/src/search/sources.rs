@@ -121,7 +121,9 @@ impl Store {
             [b'/', second, ..] if !self.config.syntax.is_windows && *second != b'/' => {
                 // Automounters reach any host from these.
                 let is_mount = |part: &str| ["net", "network", "proc"].contains(&&*part.to_lowercase());
-                !recorded.contains("/../") && !parts.first().is_some_and(|first| is_mount(first))
+                !recorded.contains("/../")
+                    && !recorded.contains('\\')
+                    && !parts.first().is_some_and(|first| is_mount(first))
             }
             _ => false,
         }

@@ -132,7 +132,9 @@ fn captured_memory_wins_over_the_image() {
 #[test]
 fn an_image_is_laid_out_as_the_loader_would() {
     let dump = with_changed_record(|_| {});
-    let [header, end] = dump.open().run(["db crash L2", "db 140008000 L1"]).answers;
+    let [header, variable, end] =
+        dump.open().run(["db crash L2", "db 140004000 L1", "db 140008000 L1"]).answers;
+    assert_contains(&variable, "??");
     assert_contains(&header, "4d 5a");
     assert_contains(&end, "??");
 }

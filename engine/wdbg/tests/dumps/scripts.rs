@@ -109,6 +109,49 @@ fn text_from_the_dump_stays_text() {
 }
 
 #[test]
+fn a_mistake_costs_no_file_and_no_log() {
+    let (folder, console) = with_files(&[("keep", b"kept")]);
+    let wrong = [
+        ".writemem keep crash L0",
+        ".logopen \"keep\" junk",
+        ".logopen /d keep",
+        ".logopen -tu keep",
+        ".logopen no/folder",
+    ];
+    let text = console.text(&[&[".logopen log"], &wrong[..], &[".logfile"]].concat());
+    assert_contains(&text, "Log 'log' open");
+    assert_contains(
+        &sample("x64").within(&folder).with("-logo", "keep").with("-cf", "missing").refusal(),
+        "cannot read",
+    );
+    assert_eq!(fs::read_to_string(folder.path().join("keep")).unwrap(), "kept");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn aliases_reach_neither_the_debuggers_own_commands_nor_past_an_apostrophe() {
+    let commands = [
+        "kd 1",
+        "as dds .echo HIJACK",
+        "kd 1",
+        "eza @rsp \"it's\"; aS /ma s @rsp",
+        "j 1 '.echo ${s}'; '.echo no'",
+        ".printf \"%.65535e\", 0",
+    ];
+    let [before, _, after, _, quoted, long] = sample("x64").run(commands).answers;
+    assert_eq!([after, quoted], [before, "it's".into()]);
+    assert!(long.ends_with("0e+000"), "{long}");
+    assert!(!sample("x64").answer("!for_each_module .reload /f @#ImageName").contains("C:."));
+}
+
+#[test]
+fn the_checker_knows_of_input_lines_and_quiet_mode() {
+    let problems =
+        wdbg_debugger::language::diagnose("a 1000\r\nmov eax,1\r\n\r\neb 1000\n41\n\nsq\nr eax 1\nfrob");
+    assert!(problems.len() == 1 && problems[0].message.contains("frob"), "{problems:?}");
+}
+
+#[test]
 fn a_path_in_an_alias_is_still_that_path() {
     let folder = TempDir::with_prefix("{a;b}").unwrap();
     fs::copy(fixture("x64-crash/crash.dmp"), folder.path().join("crash.dmp")).unwrap();
@@ -165,10 +208,15 @@ fn a_script_run_by_lines_echoes_them_and_outlives_an_error() {
 
 #[test]
 fn what_cannot_end_is_stopped_at_a_stated_limit() {
-    let (_folder, console) = with_files(&[("again", b"$$><again"), ("wide", b".\0e\0")]);
+    let (_folder, console) = with_files(&[
+        ("again", b"$$><again"),
+        ("wide", b".\0e\0"),
+        ("large", &[&b"$$><large;"[..], &[b' '; 4 << 20]].concat()),
+    ]);
     console.check([
         ("$$><again; .echo after", "Blocks and scripts nest more than 256 deep."),
         (".while (1) { aS ${/v:w} ${w}${w}${w}${w}${w}${w}${w}${w}${w}${w}${w}${w}${w}${w}${w}${w} }", "With its aliases replaced, the line is longer than 16 MiB."),
+        ("$$><large", "The blocks and scripts that are running hold more than 48 MiB."),
         ("$<missing", "Command file execution failed for 'missing': it was not found."),
         ("$<wide", "Command file execution failed for 'wide': it is not text, or is UTF-16 without a byte-order mark."),
     ]);

@@ -43,7 +43,7 @@ fn show(session: &Session, out: &mut Output) -> Result {
             }
             None => out.text(number),
         };
-        if let Some(source) = session.settings.lines.then(|| session.modules.line(address)).flatten() {
+        if let Some(source) = session.shown_line(address) {
             out.text(" ").source(format_args!("[{} @ {}]", source.path, source.line), &source);
         }
         out.line(if is_ignored { "- ignore" } else { "- break" })?;

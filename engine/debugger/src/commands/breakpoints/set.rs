@@ -15,6 +15,7 @@ use crate::{
     commands::{Run, execution::switches, run, threads::selector::Selection},
     error::{Error, Result},
     expression::Expression,
+    modules::quoted_name,
     output::Output,
     script::Block,
 };
@@ -94,7 +95,7 @@ pub fn matching(_: &str, args: &mut Args) -> Result<Run> {
     run(move |session, out| {
         let template = options.evaluate(session)?;
         for (address, name) in matching.places(session, out, &pattern)? {
-            let name = format!("@!\"{name}\"");
+            let name = quoted_name(&name).unwrap_or(format!("{address:#x}"));
             let reference = (!matching.keeps_addresses).then(|| name.clone());
             let id = define(
                 session,
@@ -219,7 +220,7 @@ impl Options {
             Some(Selection::One(index)) => Some(session.target.threads()?.threads()[index].id),
             Some(Selection::All) | None => None,
         };
-        let value = |it: &Option<Expression>| it.as_ref().map(|it| session.evaluate(it)).transpose();
+        let value = |it: &Option<Expression>| session.evaluate_if_given(it);
         let address = |it: &Option<Expression>| it.as_ref().map(|it| session.address(it)).transpose();
         let passes = u32::try_from(value(&self.passes)?.unwrap_or(1)).map_err(|_| Error::RANGE)?.max(1);
         let (below, above) = (value(&self.depth_below)?, value(&self.depth_above)?);

@@ -4,6 +4,7 @@ use wdbg_formats::pe::unwind::{CHAIN_LIMIT, FunctionEntry, Unwind, UnwindCode, U
 use wdbg_model::{Arch, ReadAt, ReadExt, Window};
 use wdbg_symbols::{FrameLayout, FrameRule};
 
+use crate::commands::symbols::nearest;
 use crate::{
     Session,
     args::Args,
@@ -12,7 +13,6 @@ use crate::{
     expression::Expression,
     modules::LoadedModule,
     output::Output,
-    script::Block,
 };
 
 #[rustfmt::skip]
@@ -48,9 +48,9 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
 }
 
 /// WinDbg names the entry by a pointer into its own memory. Here it is named by a place in the target's.
-fn show_title(session: &mut Session, out: &mut Output, entry: u64, address: u64) -> Result {
+fn show_title(session: &Session, out: &mut Output, entry: u64, address: u64) -> Result {
     out.line(format_args!("Debugger function entry {} for:", session.arch().format(entry)))?;
-    Block(format!("ln {address:#x}")).run(session, out)?;
+    nearest::show(session, out, address)?;
     out.end()
 }
 

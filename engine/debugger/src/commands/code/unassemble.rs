@@ -69,7 +69,7 @@ pub fn physical(_: &str, args: &mut Args) -> Result<Run> {
 pub fn bios(_: &str, args: &mut Args) -> Result<Run> {
     let offset = args.optional(Expression::parse)?;
     run(move |session, out| {
-        let mut address = BIOS.wrapping_add(offset.as_ref().map_or(Ok(0), |it| session.evaluate(it))?);
+        let mut address = BIOS.wrapping_add(session.evaluate_if_given(&offset)?.unwrap_or(0));
         Listing { is_real_mode: true, ..Listing::physical(session)? }.show(out, &mut address, Extent::Default)
     })
 }

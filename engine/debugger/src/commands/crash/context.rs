@@ -37,7 +37,7 @@ pub fn context_record(_: &str, args: &mut Args) -> Result<Run> {
     let address = if writes { Some(Expression::parse(args)?) } else { args.optional(Expression::parse)? };
     run(move |session, out| {
         let (arch, own_size) = (session.arch(), context_size(session.arch()));
-        if size.as_ref().map_or(Ok(own_size), |size| session.evaluate(size))? != own_size {
+        if session.evaluate_if_given(&size)?.unwrap_or(own_size) != own_size {
             return Err(format!(
                 "Unable to convert context to canonical form: only this target's own, of {own_size:#x} bytes, can be read."
             )

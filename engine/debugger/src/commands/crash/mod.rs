@@ -16,7 +16,7 @@ pub static ROWS: &[Command] = &[
     row(&[".ecxr", ".excr"], ".ecxr",
         "Switches to the registers that were saved with the exception.",
         ".ecxr", context::exception_context)
-        .needs(&[Events]).effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
+        .needs(&[Events]).effects(&[ChangesState, RevealsMemory, LoadsSymbols, RevealsPaths]),
     row(&[".exr"], ".exr -1 | .exr Address",
         "Shows the dump's exception record, or one in memory.",
         ".exr -1", context::exception_record)
@@ -24,11 +24,11 @@ pub static ROWS: &[Command] = &[
     row(&[".cxr"], ".cxr [/f Size] [/w] [Address | -1]",
         "Switches to a CONTEXT in memory, with -1 to the exception's, or back to the thread's own registers; /w writes the current one there.",
         ".cxr", context::context_record)
-        .effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
+        .effects(&[ChangesState, RevealsMemory, LoadsSymbols, WritesMemory, RevealsPaths]),
     row(&[".exptr"], ".exptr Address",
         "Shows the record that an EXCEPTION_POINTERS points to, and switches to its context.",
         ".exptr @$csp", context::exception_pointers)
-        .needs(&[Memory]).effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
+        .needs(&[Memory]).effects(&[ChangesState, RevealsMemory, LoadsSymbols, RevealsPaths]),
     row(&[".lastevent"], ".lastevent",
         "Names the exception that the dump was taken for.",
         ".lastevent", context::last_event)

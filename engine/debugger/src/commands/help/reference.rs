@@ -7,6 +7,7 @@ use crate::{
     args::Args,
     commands::{Command, GROUPS, Group, Run, commands, run},
     error::{Error, Result},
+    language::bare,
     language::suggest,
     output::Output,
     wildcard::Pattern,
@@ -146,8 +147,4 @@ fn find(topic: &str) -> Result<Vec<&'static Command>> {
             suggest(topic).map_or("Type .help for the list.".into(), |it| format!("Did you mean {it}?"));
         format!("There is no command or group '{topic}'. {hint}").into()
     })
-}
-
-fn bare(name: &str) -> &str {
-    name.trim_start_matches(['!', '.'])
 }

@@ -15,6 +15,7 @@ struct Assembling(u64);
 pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     let address = args.optional(Expression::parse_before_word)?;
     let instruction = args.text().trim().to_owned();
+    args.asks |= instruction.is_empty();
     run(move |session, _| {
         let mut place = Assembling(address.as_ref().map_or_else(|| session.ip(), |it| session.address(it))?);
         if !instruction.is_empty() {

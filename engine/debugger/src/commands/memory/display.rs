@@ -67,7 +67,7 @@ pub fn parse(name: &'static str, args: &mut Args) -> Result<Run> {
         let name = if name == "d" { session.memory_state.last_display } else { name };
         session.memory_state.last_display = name;
         let (mut display, count) = Display::named(name, session);
-        display.width = width.as_ref().map_or(Ok(display.width), |width| session.evaluate(width))?;
+        display.width = session.evaluate_if_given(&width)?.unwrap_or(display.width);
         if !(1..=WIDTH_LIMIT).contains(&display.width) {
             return Err(Error::Caret("Illegal column count"));
         }

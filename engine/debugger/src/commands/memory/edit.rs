@@ -83,6 +83,7 @@ fn letter(name: &str) -> char {
 pub fn enter(name: &'static str, args: &mut Args) -> Result<Run> {
     let is_physical = physical_switch(args);
     let address = Expression::parse_address(args)?;
+    args.asks |= args.is_at_end();
     // What a bare `e` takes depends on the last one, so that is read when it runs.
     let (values, text, syntax) = match name {
         "e" => (None, args.raw_text().to_owned(), args.syntax),

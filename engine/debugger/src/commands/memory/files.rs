@@ -35,7 +35,7 @@ pub fn save(_: &str, args: &mut Args) -> Result<Run> {
         let unreadable = |at| format!("Unable to read memory at {}", session.arch().format(at));
         // A slip in the address should not cost the file that is there.
         memory
-            .bytes(start, size.min(1))
+            .bytes(start, Some(size.min(1)).filter(|&it| it > 0).ok_or(Error::RANGE)?)
             .ok_or_else(|| format!("{}, no file was written", unreadable(start)))?;
         let mut file = session
             .host

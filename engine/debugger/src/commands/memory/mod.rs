@@ -2,7 +2,7 @@
 
 mod assemble;
 mod compare;
-mod display;
+pub mod display;
 mod edit;
 mod files;
 pub mod list;

@@ -136,7 +136,7 @@ fn preview(memory: &dyn Memory, address: u64, encoding: Encoding) -> Option<Stri
 fn show_symbol(session: &Session, out: &mut Output, address: u64) {
     let Some(location) = session.modules.locate(address).known() else { return };
     out.text(" ").link(location, format_args!("u {address:#x}"));
-    if let Some(source) = session.settings.lines.then(|| session.modules.line(address)).flatten() {
+    if let Some(source) = session.shown_line(address) {
         show_source(out, &source);
     }
 }

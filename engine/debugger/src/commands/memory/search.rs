@@ -68,7 +68,7 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     run(move |session, out| {
         let mut saved = Vec::new();
         let result = search(session, out, &flags, &range, &wanted, &mut saved);
-        if !flags.has('s') {
+        if !flags.has('s') || result.is_err() && saved.is_empty() {
             return result;
         }
         session.memory_state.saved_hits = saved;

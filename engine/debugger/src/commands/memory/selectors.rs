@@ -17,7 +17,7 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     let (first, last) = (Expression::parse(args)?, args.optional(Expression::parse)?);
     run(move |session, out| {
         let (first, arch) = (session.evaluate(&first)?, session.arch());
-        let last = last.as_ref().map_or(Ok(first), |last| session.evaluate(last))?;
+        let last = session.evaluate_if_given(&last)?.unwrap_or(first);
         if last > 0xffff || last.checked_sub(first).is_none_or(|span| span / DESCRIPTOR_SIZE >= COUNT_LIMIT) {
             return Err(Error::RANGE);
         }

@@ -35,7 +35,7 @@ fn unquoted(name: &str, args: &mut Args) -> Result<Run> {
     }
     let start = Expression::parse(args)?;
     run(move |session, out| {
-        let limit = limit.as_ref().map_or(Ok(u64::MAX), |limit| session.evaluate(limit))?;
+        let limit = session.evaluate_if_given(&limit)?.unwrap_or(u64::MAX);
         let mut links = Links::new(
             session.address(&start)?,
             link_offset(field.as_deref(), session.arch().pointer_size())?,

@@ -19,15 +19,19 @@ pub fn open(name: &str, args: &mut Args) -> Result<Run> {
     let mut switches = String::new();
     // A switch is one letter. Anything longer is a path from the root.
     while let Some(word) =
-        Args::new(args.rest()).word().filter(|it| it.len() == 2 && it.starts_with(['/', '-']))
+        Args::new(args.rest()).word().filter(|it| it.len() == 2 && it.starts_with('/') || it.starts_with('-'))
     {
         args.word();
         let letter = word[1..].to_ascii_lowercase();
         switches += Some(&letter)
-            .filter(|it| if appends { "u" } else { "tud" }.contains(*it))
+            .filter(|it| it.len() == 1 && if appends { "u" } else { "tud" }.contains(*it))
             .ok_or(Error::SYNTAX)?;
     }
     let path = args.text().trim().to_owned();
+    args.expect_end()?;
+    if switches.contains('d') && !path.is_empty() {
+        return Err(Error::SYNTAX);
+    }
     let encoding = if switches.contains('u') { Encoding::Utf16 } else { Encoding::Narrow };
     run(move |session, out| {
         let path = match path.as_str() {
@@ -36,11 +40,14 @@ pub fn open(name: &str, args: &mut Args) -> Result<Run> {
             path => path.into(),
         };
         let path = if switches.contains('t') { stamped(session, &path) } else { path };
-        close_open(session, out)?;
+        out.flush();
         let log = Log::open(&*session.host, &path, appends, encoding);
-        session.log.replace(Some(
-            log.map_err(|it| format!("Log file could not be opened: {}.", files::cause(&it)))?,
-        ));
+        let log = log.map_err(|it| format!("Log file could not be opened: {}.", files::cause(&it)))?;
+        // The old log may be this same file, which has just been emptied.
+        let old = session.log.borrow_mut().take_if(|old| old.path == path);
+        old.iter().try_for_each(|_| out.line(format_args!("Closing open log file {path}")))?;
+        close_open(session, out)?;
+        session.log.replace(Some(log));
         out.line(format_args!("Opened log file '{path}'"))
     })
 }

@@ -24,6 +24,7 @@ use crate::{
 
 /// Of a width, a precision, and a string that ends with a NUL.
 const LENGTH_LIMIT: u64 = 0x1_0000;
+const FLOAT_DIGIT_LIMIT: usize = 512;
 const LEVELS: [&str; 9] = ["od", "oD", "oe", "on", "op", "oP", "os", "ov", "ow"];
 
 enum Piece {
@@ -164,7 +165,7 @@ impl Field {
             Conversion::Letter('p') => self.integer(address, 'x', 64, precision),
             Conversion::Letter('N') => ("", format!("{value:016X}")),
             Conversion::Letter(letter @ ('f' | 'e' | 'E' | 'g' | 'G')) => {
-                self.float(number, letter, precision.unwrap_or(6))
+                self.float(number, letter, precision.unwrap_or(6).min(FLOAT_DIGIT_LIMIT))
             }
             Conversion::Letter(letter) => self.integer(value, letter, self.bits(), precision),
         };
@@ -234,7 +235,7 @@ impl Field {
                 let (mantissa, exponent) = text.split_once('e').unwrap_or_default();
                 format!("{mantissa}e{:+04}", exponent.parse::<i32>().unwrap_or(0))
             }
-            _ => format_float(value.abs(), precision.clamp(1, 512)),
+            _ => format_float(value.abs(), precision.max(1)),
         };
         (self.sign(value.is_sign_negative()), if letter.is_uppercase() { text.to_uppercase() } else { text })
     }

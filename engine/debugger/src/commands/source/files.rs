@@ -35,8 +35,7 @@ pub struct Current {
 
 impl SourceFile {
     pub fn new(path: String, bytes: &[u8]) -> Self {
-        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-        SourceFile { path, text: text.replace("\r\n", "\n").replace('\r', "\n") }
+        SourceFile { path, text: crate::files::decode(bytes) }
     }
 
     /// For a link.

@@ -74,7 +74,7 @@ fn change(session: &mut Session, out: &mut Output, appends: bool, text: &str) ->
 pub fn noisy(_: &str, args: &mut Args) -> Result<Run> {
     let level = args.optional(Expression::parse)?;
     run(move |session, out| {
-        match level.as_ref().map(|level| session.evaluate(level)).transpose()? {
+        match session.evaluate_if_given(&level)? {
             Some(level @ 4..) => return Err(format!("Invalid !srcnoisy setting {level:x}").into()),
             Some(level) => session.source.noise = level,
             None => {}

@@ -113,7 +113,7 @@ pub fn inlines(_: &str, args: &mut Args) -> Result<Run> {
     let wanted = args.optional(Expression::parse)?;
     run(move |session, out| {
         let shows_inlines = &session.modules.options().shows_inlines;
-        if let Some(wanted) = wanted.as_ref().map(|it| session.evaluate(it)).transpose()?
+        if let Some(wanted) = session.evaluate_if_given(&wanted)?
             && shows_inlines.replace(wanted != 0) != (wanted != 0)
         {
             // Frames are about to be numbered differently.

@@ -4,11 +4,10 @@ use wdbg_model::{Arch, registers::x86};
 
 use crate::{
     args::Args,
-    commands::{Run, run},
+    commands::{Run, memory::display::Display, run},
     error::{Error, Result},
     expression::Expression,
     scope::no_context,
-    script::Block,
     stack::FRAME_LIMIT,
 };
 
@@ -16,7 +15,7 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     let base = args.eat("=").then(|| Expression::parse(args)).transpose()?;
     let count = args.optional(Expression::parse)?;
     run(move |session, out| {
-        let count = count.as_ref().map(|count| session.evaluate(count)).transpose()?;
+        let count = session.evaluate_if_given(&count)?;
         let count = count.filter(|&count| count != 0).unwrap_or(session.settings.frame_count as u64);
         if count > FRAME_LIMIT as u64 {
             return Err(Error::RANGE);
@@ -36,6 +35,6 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
                     .map_or(base, |exit| exit.arguments.wrapping_sub(16))
             }
         };
-        Block(format!("dds {start:#x} L{count:#x}")).run(session, out)
+        Display::named("dds", session).0.show(session, out, session.memory()?, start, count).map(drop)
     })
 }

@@ -103,7 +103,7 @@ impl Examine {
         modules: &[&LoadedModule],
         pattern: &NamePattern,
     ) -> Result {
-        let size = self.size.as_ref().map(|it| session.evaluate(it)).transpose()?.filter(|&size| size != 0);
+        let size = session.evaluate_if_given(&self.size)?.filter(|&size| size != 0);
         if let ([module], true) = (modules, self.browses) {
             self.show_alphabet(out, module)?;
         }
@@ -153,7 +153,11 @@ impl Examine {
             out.text(found.type_name()).text(" ");
         }
         if !self.hides_name {
-            out.text(if self.is_quoted { format!("@!\"{}\"", found.name()) } else { found.name() });
+            out.text(if self.is_quoted {
+                crate::modules::quoted_name(&found.name()).unwrap_or(format!("{:#x}", found.address()))
+            } else {
+                found.name()
+            });
         }
         if self.hides_description {
             return out.end();

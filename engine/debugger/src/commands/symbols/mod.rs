@@ -3,7 +3,7 @@
 mod describe;
 mod examine;
 pub mod module_list;
-mod nearest;
+pub mod nearest;
 mod options;
 pub mod path;
 pub mod reload;
@@ -66,5 +66,5 @@ pub static ROWS: &[Command] = &[
     row(&["!chksym"], "!chksym Module [Pdb]",
         "Tells whether the loaded PDB, or the one named, matches a module.",
         "!chksym @$ip", report::check)
-        .needs(&[Modules]).effects(&[RevealsPaths, LoadsSymbols]),
+        .needs(&[Modules]).effects(&[RevealsPaths, LoadsSymbols, UsesFiles]),
 ];

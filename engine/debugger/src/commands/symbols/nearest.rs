@@ -6,7 +6,6 @@ use crate::{
     commands::{Run, run},
     error::{Error, Result},
     expression::Expression,
-    modules::LoadedModule,
     output::Output,
 };
 
@@ -23,19 +22,17 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
             out.link("Set bu breakpoint", format_args!("bu {address:#x}")).end()?;
             out.end()?;
         }
-        session.modules.at(address).map_or(Ok(()), |module| show(session, out, module, address))
+        show(session, out, address)
     })
 }
 
-fn show(session: &Session, out: &mut Output, module: &LoadedModule, address: u64) -> Result {
+pub fn show(session: &Session, out: &mut Output, address: u64) -> Result {
     let (modules, arch) = (&session.modules, session.arch());
     let here = modules.locate(address);
-    if here.symbol.is_none() {
-        return Ok(());
-    }
-    if let Some(source) = modules.line(address).filter(|_| session.settings.lines) {
+    let Some(module) = modules.at(address).filter(|_| here.symbol.is_some()) else { return Ok(()) };
+    if let Some(source) = session.shown_line(address) {
         out.source(format_args!("{}({})", source.path, source.line), &source);
-        let offset = module.rva(address) - source.start;
+        let offset = module.rva(address).wrapping_sub(source.start);
         out.line(if offset == 0 { String::new() } else { format!("+{offset:#x}") })?;
     }
     for (index, location) in [here.clone()].into_iter().chain(modules.locate_next(address)).enumerate() {

@@ -61,7 +61,7 @@ pub fn flags(_: &str, args: &mut Args) -> Result<Run> {
     let turns_on = args.eat("+") || !args.eat("-");
     let change = args.optional(Expression::parse)?;
     run(move |session, out| {
-        let change = change.as_ref().map_or(Ok(0), |it| session.evaluate(it))? as u32;
+        let change = session.evaluate_if_given(&change)?.unwrap_or(0) as u32;
         if turns_on && change & SECURE != 0 {
             return Err("Invalid symbol options".into());
         }

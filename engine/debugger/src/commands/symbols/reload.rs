@@ -64,8 +64,9 @@ pub fn reload(_: &str, args: &mut Args) -> Result<Run> {
             _ => return Err(Error::SYNTAX),
         }
     }
-    let unquoted = nom::bytes::complete::take_till1(|c: char| c.is_whitespace() || ";=".contains(c));
-    reload.name = args.quoted_text().or_else(|| args.take(unquoted)).map(str::to_owned);
+    let name =
+        args.quoted_text().unwrap_or_else(|| args.take_text(|c| c.is_whitespace() || ";=".contains(c)));
+    reload.name = Some(name.to_owned()).filter(|name| !name.is_empty());
     for separator in ["=", ",", ","] {
         if reload.name.is_none() || !args.eat(separator) {
             break;

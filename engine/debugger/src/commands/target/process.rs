@@ -22,7 +22,7 @@ pub fn handles(_: &str, args: &mut Args) -> Result<Run> {
     let (wanted, flags) = (args.optional(Expression::parse)?, args.optional(Expression::parse)?);
     let type_name = args.word().map(str::to_owned);
     run(move |session, out| {
-        let value_of = |it: &Option<Expression>| it.as_ref().map(|it| session.evaluate(it)).transpose();
+        let value_of = |it: &Option<Expression>| session.evaluate_if_given(it);
         let flags = value_of(&flags)?.unwrap_or(SHOWS_TYPE);
         let mut handles = session.target.handles()?.handles();
         if let Some(wanted) = value_of(&wanted)?.filter(|&value| value != 0 && value != u64::MAX) {

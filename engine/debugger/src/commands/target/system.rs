@@ -58,7 +58,7 @@ pub fn time(_: &str, args: &mut Args) -> Result<Run> {
         Some(_) => return Err(Error::CaretPhrase("Unknown option")),
     };
     run(move |session, out| {
-        let hours = hours.as_ref().map_or(Ok(0), |hours| session.evaluate(hours))?;
+        let hours = session.evaluate_if_given(&hours)?.unwrap_or(0);
         show_times(session, out, hours as i32)
     })
 }

@@ -16,11 +16,11 @@ pub static ROWS: &[Command] = &[
     row(&["~"], "~[Number | . | # | * | ~[Id] | [Expression]] [Command]",
         "Lists threads, or selects them for a command: k, r, a breakpoint, a step, or one of those below.",
         "~*k", prefix::parse)
-        .needs(&[Threads]).effects(&[LoadsSymbols]),
+        .needs(&[Threads]).effects(&[LoadsSymbols, RunsCommands]),
     row(&["~s"], "~[Thread]s",
         "Makes a thread the current one.",
         "~0s", list::parse_switch)
-        .needs(&[Threads]).effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
+        .needs(&[Threads]).effects(&[ChangesState, RevealsMemory, LoadsSymbols, RevealsPaths]),
     row(&["~e"], "~[Thread]e Commands",
         "Runs the rest of the line for each selected thread.",
         "~*e ? @$tid", prefix::execute)
@@ -48,9 +48,9 @@ pub static ROWS: &[Command] = &[
     row(&["|"], "|[Number | . | # | * | ~[Id] | [Expression]] [Command]",
         "Shows the process, or selects it for a command.",
         "|", process::parse)
-        .needs(&[Process]).effects(&[RevealsPaths]),
+        .needs(&[Process]).effects(&[RevealsPaths, RunsCommands]),
     row(&["|s"], "|[Process]s",
         "Makes a process the current one.",
         "|0s", process::parse_switch)
-        .needs(&[Process]).effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
+        .needs(&[Process]).effects(&[ChangesState, RevealsMemory, LoadsSymbols, RevealsPaths]),
 ];
