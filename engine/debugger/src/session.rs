@@ -1,7 +1,7 @@
 //! Opening a target, and the state that commands share.
 
 use std::{
-    cell::{OnceCell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::{HashMap, HashSet},
     io,
     rc::Rc,
@@ -21,6 +21,8 @@ use crate::{
     expression::{Syntax, Variables},
     log::Log,
     modules::ModuleSet,
+    natvis::Visualizers,
+    objects::UserVariables,
     output::Output,
     scope::Scope,
     script::{Aliases, Interpreter},
@@ -106,6 +108,9 @@ pub struct Session {
     pub(crate) source: commands::source::SourceView,
     pub(crate) set_up: commands::breakpoints::SetUp,
     pub(crate) variables: Variables,
+    pub(crate) user_variables: UserVariables,
+    pub(crate) evaluation_depth: Cell<usize>,
+    pub(crate) visualizers: Visualizers,
     pub(crate) aliases: Aliases,
     pub(crate) interpreter: Interpreter,
     pub(crate) log: Rc<RefCell<Option<Log>>>,
@@ -158,6 +163,9 @@ impl Session {
             source,
             set_up: Default::default(),
             variables: Variables::default(),
+            user_variables: UserVariables::default(),
+            evaluation_depth: Cell::new(0),
+            visualizers: Visualizers::default(),
             interpreter: Interpreter::default(),
             log: Rc::default(),
             memory_state: Default::default(),
@@ -284,6 +292,11 @@ impl Session {
 
     pub(crate) fn memory(&self) -> Result<&dyn Memory> {
         Ok(self.target.memory()?)
+    }
+
+    /// Memory, which is all holes if the target has none.
+    pub(crate) fn readable(&self) -> &dyn Memory {
+        self.target.memory().unwrap_or(&*self.edits)
     }
 
     /// Changes the session's copy of memory, all or nothing. As in a process, what is not there cannot be written.

@@ -9,6 +9,7 @@ mod exports;
 mod listing;
 mod pdb;
 pub mod source;
+pub mod types;
 mod undecorate;
 
 use std::{collections::BTreeMap, rc::Rc};
@@ -18,6 +19,7 @@ pub use exports::Exports;
 pub use listing::{Entries, Entry, EntryKind, Filter, Part, TypeId};
 pub use pdb::{Pdb, PdbError};
 use source::Sources;
+use types::{Global, Type, TypeSource};
 
 /// Line numbers that tell a debugger how to step, and are no place in the source.
 const MARKER_LINES: [u32; 2] = [0xfe_efee, 0xf0_0f00];
@@ -45,17 +47,17 @@ pub trait Symbols: Sources {
     /// The variables, functions or exports that start at `rva`. A linker folds identical functions into one.
     fn list_at(&self, rva: u32, is_cancelled: &dyn Fn() -> bool) -> Vec<Entry>;
 
-    fn type_name(&self, _id: TypeId) -> Option<String> {
+    fn type_of(&self, _id: TypeId) -> Option<Type> {
         None
     }
 
-    fn type_size(&self, _id: TypeId) -> Option<u64> {
+    fn types(&self) -> Option<Rc<dyn TypeSource>> {
         None
     }
 
-    /// The names of the types that a function's type takes.
-    fn parameter_types(&self, _id: TypeId) -> Option<Vec<String>> {
-        None
+    /// All that has this name in any letter case, those in the same case first.
+    fn globals(&self, _name: &str) -> Vec<Global> {
+        Vec::new()
     }
 
     /// The line of the function at `rva` itself, not of anything inlined there.
@@ -135,14 +137,13 @@ pub struct Inline {
 #[derive(Clone, Debug)]
 pub struct Signature {
     pub convention: Option<&'static str>,
-    /// The name of its type.
-    pub result: Option<String>,
+    pub result: Type,
     pub parameters: Vec<Parameter>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Parameter {
-    pub type_name: String,
+    pub ty: Type,
     pub name: Option<String>,
 }
 

@@ -7,6 +7,7 @@ mod execution;
 mod expressions;
 mod help;
 pub mod memory;
+mod objects;
 mod registers;
 pub mod scripts;
 mod session;
@@ -16,6 +17,8 @@ mod symbols;
 mod table;
 mod target;
 mod threads;
+pub mod types;
+pub mod variables;
 
 pub use help::reference::reference_page;
 pub use table::{Command, Effect, GROUPS, Group, commands};

@@ -48,6 +48,9 @@ pub struct Group {
 pub static GROUPS: &[Group] = &[
     Group { name: "Crash", rows: crash::ROWS },
     Group { name: "Stack", rows: stack::ROWS },
+    Group { name: "Variables", rows: variables::ROWS },
+    Group { name: "Types", rows: types::ROWS },
+    Group { name: "Objects", rows: objects::ROWS },
     Group { name: "Threads", rows: threads::ROWS },
     Group { name: "Registers", rows: registers::ROWS },
     Group { name: "Memory", rows: memory::ROWS },

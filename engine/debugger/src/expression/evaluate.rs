@@ -1,12 +1,13 @@
 use wdbg_cpu::{NamedRegister, RegisterKind};
 use wdbg_model::{ReadAt, ReadExt};
 
-use super::{Binary, Expression, Located, Step, Unary};
+use super::{Binary, Expression, Located, Names, Step, Unary};
 use crate::{
     Session,
     error::{Error, Result},
     modules::LoadedModule,
-    values::{Number, Value},
+    objects::Object,
+    values::{Number, Primitive, Type, Value},
 };
 
 impl Session {
@@ -31,7 +32,10 @@ impl Session {
                     let (is_zero_good, result, function) = (pop()? != 0, pop()?, pop()?);
                     self.is_success(self.arch().truncate(function), result, is_zero_good).into()
                 }
-                Step::Cpp(node) => self.plain(&self.evaluate_cpp(node)?),
+                Step::Cpp(node) => match self.evaluate_cpp(node)? {
+                    (value, Some(number)) => self.plain(&(value, number)),
+                    _ => return Err(fail("Type conflict error at")),
+                },
                 Step::Unary(operator) => {
                     self.unary(*operator, pop()?).ok_or(fail("Memory access error at"))?
                 }
@@ -46,11 +50,18 @@ impl Session {
         stack.pop().ok_or(Error::SYNTAX).inspect(|&value| self.variables.last_expression.set(value))
     }
 
-    /// The value with its type, and the number that it holds. MASM's values are `unsigned int64`.
-    pub(crate) fn evaluate_typed(&self, expression: &Expression) -> Result<(Value, Number)> {
+    pub(crate) fn evaluate_model(&self, expression: &Expression, names: &dyn Names) -> Result<Object> {
+        match &expression.0[..] {
+            [Located(Step::Cpp(node), _)] => self.evaluate_object(node, names),
+            _ => self.evaluate(expression).map(Object::from),
+        }
+    }
+
+    /// The value with its type, and the number that it holds if it is no structure. MASM's are `unsigned int64`.
+    pub(crate) fn evaluate_typed(&self, expression: &Expression) -> Result<(Value, Option<Number>)> {
         match &expression.0[..] {
             [Located(Step::Cpp(node), _)] => self.evaluate_cpp(node),
-            _ => self.evaluate(expression).map(|value| (Value::unsigned(value), value.into())),
+            _ => self.evaluate(expression).map(|value| (Value::unsigned(value), Some(value.into()))),
         }
     }
 
@@ -84,7 +95,12 @@ impl Session {
     }
 
     fn load(&self, value: Value) -> Option<(Value, Number)> {
-        let number = value.number(self.arch(), self.memory().ok()?)?;
+        // A structure that `r?` has stored stands for its address.
+        let number = if value.ty.record().is_some() {
+            value.address()?.into()
+        } else {
+            value.number(self.readable()).ok()?
+        };
         Some((value, number))
     }
 
@@ -101,10 +117,10 @@ impl Session {
 
     /// Whether a function's result means success, by its type if that says.
     fn is_success(&self, function: u64, result: u64, is_zero_good: bool) -> bool {
-        match self.modules.signature(function).and_then(|signature| signature.result).as_deref() {
-            Some("HRESULT") => result as i32 >= 0,
-            Some("bool") => result as u8 != 0,
-            Some(name) if name.ends_with('*') => result != 0,
+        match self.modules.signature(function).map(|signature| signature.result) {
+            Some(Type::Primitive(Primitive::HRESULT)) => result as i32 >= 0,
+            Some(Type::Primitive(Primitive::BOOL)) => result as u8 != 0,
+            Some(Type::Pointer(_)) => result != 0,
             _ => (result == 0) == is_zero_good,
         }
     }

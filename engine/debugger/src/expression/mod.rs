@@ -6,6 +6,7 @@ mod evaluate;
 mod masm;
 mod pseudo_registers;
 
+pub use cpp::{Names, NoNames};
 use nom::{
     Parser,
     bytes::complete::{tag, tag_no_case},
@@ -119,6 +120,16 @@ impl Expression {
         Reader::new(args).cpp_sequence().map(Expression::from)
     }
 
+    /// An expression of the data model, up to any comma.
+    pub fn parse_model(args: &mut Args) -> Result<Self> {
+        Reader { is_model: true, ..Reader::new(args) }.cpp_assignment().map(Expression::from)
+    }
+
+    /// The `$name` of `@$name = ...`.
+    pub fn assigned_variable(&self) -> Option<&str> {
+        if let [Located(Step::Cpp(node), _)] = &self.0[..] { node.assigned_variable() } else { None }
+    }
+
     fn into_cpp(mut self) -> Result<cpp::Node, Self> {
         match self.0.pop_if(|it| matches!(it.0, Step::Cpp(_))) {
             Some(Located(Step::Cpp(node), _)) => Ok(node),
@@ -140,11 +151,13 @@ struct Reader<'a, 'line> {
     depth: usize,
     nodes: usize,
     takes_word_operators: bool,
+    /// Whether C++ is the data model's.
+    is_model: bool,
 }
 
 impl<'a, 'line> Reader<'a, 'line> {
     fn new(args: &'a mut Args<'line>) -> Self {
-        Reader { args, steps: Vec::new(), depth: 0, nodes: 0, takes_word_operators: true }
+        Reader { args, steps: Vec::new(), depth: 0, nodes: 0, takes_word_operators: true, is_model: false }
     }
 
     fn expression(&mut self, syntax: Syntax) -> Result<Expression> {

@@ -103,8 +103,22 @@ fn numbered(name: &str, prefix: &str) -> Option<usize> {
 }
 
 impl Session {
+    /// With the types of the TEB and the PEB, which may take a download to find.
+    pub(super) fn typed_pseudo_register(&self, name: &str) -> Result<Option<Value>> {
+        let target = match name.to_ascii_lowercase().as_str() {
+            "$teb" | "$thread" => self.find_type("ntdll!_TEB"),
+            "$peb" | "$proc" => self.find_type("ntdll!_PEB"),
+            _ => None,
+        };
+        let typed = |value: Value| match target {
+            Some(target) => Value { ty: target.pointer(self.arch().pointer_size()), ..value },
+            None => value,
+        };
+        Ok(self.pseudo_register(name)?.map(typed))
+    }
+
     /// `None` if there is none of that name.
-    pub(super) fn pseudo_register(&self, name: &str) -> Result<Option<Value>> {
+    pub(crate) fn pseudo_register(&self, name: &str) -> Result<Option<Value>> {
         let name = name.to_ascii_lowercase();
         if let Some(index) = temporary_index(&name) {
             return Ok(Some(self.variables.temporaries[index].clone()));
@@ -119,11 +133,11 @@ impl Session {
         let Some(register) = PSEUDO_REGISTERS.iter().find(|it| it.name == name) else { return Ok(None) };
         let lacking = || format!("{name} is unavailable: the target does not have {}.", register.help);
         let ty = match register.shape {
-            Shape::Address => Type::from(Primitive::UCHAR).pointer(),
+            Shape::Address => Type::from(Primitive::UCHAR).pointer(self.arch().pointer_size()),
             Shape::Dword => Primitive::UINT.into(),
             Shape::Qword => Primitive::UINT64.into(),
         };
-        Ok(Some(Value::new(ty, (register.read)(self)?.ok_or_else(lacking)?.into(), self.arch())))
+        Ok(Some(Value::new(ty, (register.read)(self)?.ok_or_else(lacking)?.into())))
     }
 }
 

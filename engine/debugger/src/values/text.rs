@@ -8,18 +8,17 @@ use crate::{Session, error::Result, output::Output, strings::Encoding};
 
 const STRING_LIMIT: u64 = 256;
 
-/// `number` is the value's own, already read.
-pub fn show(session: &Session, out: &mut Output, value: &Value, number: Number) -> Result {
+/// `number` is the value's own, already read, unless it is a structure.
+pub fn show(session: &Session, out: &mut Output, value: &Value, number: Option<Number>) -> Result {
     out.text(format_args!("{} ", value.ty));
-    let item = match &value.ty {
-        Type::Void => return out.end(),
-        Type::Primitive(ty) => return out.line(primitive(*ty, number, session.settings.radix)),
-        Type::Pointer(item) | Type::Array(item, _) => item,
-    };
+    let Some(number) = number else { return out.end() };
+    if let Some(ty) = value.ty.primitive() {
+        return out.line(primitive(ty, number, session.settings.radix));
+    }
     let address = number.integer() as u64;
     let digits = session.arch().format(address);
     out.link(format_args!("0x{digits}"), format_args!("db {address:#x}")).end()?;
-    let encoding = match item.primitive() {
+    let encoding = match value.ty.item().and_then(Type::primitive) {
         Some(Primitive::CHAR | Primitive::UCHAR) => Encoding::Narrow,
         Some(Primitive::WCHAR) => Encoding::Utf16,
         _ => return Ok(()),

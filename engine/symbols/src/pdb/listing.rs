@@ -7,8 +7,8 @@ use wdbg_model::ReadExt;
 
 use super::{
     Pdb, globals,
+    ids::function_by_id,
     record::Record,
-    type_names::function_by_id,
     unit::{Function, Unit},
 };
 use crate::{
@@ -47,13 +47,13 @@ impl Pdb {
         here.filter_map(|&(_, offset)| entry(&self.globals.record(offset)?)).collect()
     }
 
-    fn variable_entry(&self, record: &Record, filter: Filter) -> Option<Entry> {
+    pub(super) fn variable_entry(&self, record: &Record, filter: Filter) -> Option<Entry> {
         let variable = globals::variable(record).filter(|it| (filter.is_wanted)(&it.name))?;
         let type_id = TypeId(record.parse::<Data>()?.header.type_.get().0);
         Some(Entry { symbol: self.symbol(variable)?, kind: EntryKind::Variable(type_id) })
     }
 
-    fn function_entry(&self, record: &Record, filter: Filter) -> Option<Entry> {
+    pub(super) fn function_entry(&self, record: &Record, filter: Filter) -> Option<Entry> {
         let is_reference = matches!(SymKind(record.kind), SymKind::S_PROCREF | SymKind::S_LPROCREF);
         let RefSym2 { header, name } = record.parse().filter(|_| is_reference)?;
         let name = Some(name.to_string()).filter(|name| (filter.is_wanted)(name))?;
@@ -86,7 +86,7 @@ impl Pdb {
         Box::new(places.flat_map(move |place| {
             let mut wanted_name = |id| {
                 let id = self.global_id(place, id)?;
-                let name = || Some(function_by_id(&self.ids, &self.types, id)?.0);
+                let name = || Some(function_by_id(&self.ids, &self.types.stream, id)?.0);
                 let wanted = || name().filter(|name| (filter.is_wanted)(name)).map(Into::into);
                 wanted_names.entry(id).or_insert_with(wanted).clone()
             };

@@ -4,7 +4,9 @@ mod addresses;
 mod container;
 mod dbi;
 mod frames;
+mod global_names;
 mod globals;
+mod ids;
 mod imported_ids;
 mod inlines;
 mod lines;
@@ -14,8 +16,7 @@ mod msfz;
 mod queries;
 mod record;
 mod source;
-mod type_names;
-mod type_sizes;
+mod type_reader;
 mod types;
 mod unit;
 
@@ -33,6 +34,7 @@ use self::{
     container::{Container, Stream},
     dbi::{Dbi, DebugStream},
     globals::Globals,
+    type_reader::TypeReader,
     types::TypeStream,
     unit::Unit,
 };
@@ -63,7 +65,7 @@ pub struct Pdb {
     dbi: Dbi,
     addresses: Addresses,
     globals: Globals,
-    types: TypeStream,
+    types: Rc<TypeReader>,
     ids: TypeStream,
     strings: Stream,
     frame_data: Stream,
@@ -94,7 +96,7 @@ impl Pdb {
             id: PdbId::new(guid, age),
             addresses: Addresses::read(&container, &dbi),
             globals: Globals::new(&container, &dbi),
-            types: TypeStream::new(&container, TYPE_STREAM),
+            types: TypeReader::new(TypeStream::new(&container, TYPE_STREAM)),
             ids: TypeStream::new(&container, ID_STREAM),
             strings: strings.part(STRINGS_HEADER_SIZE, u64::MAX),
             frame_data: container.stream(dbi.debug_stream(DebugStream::FrameData)),

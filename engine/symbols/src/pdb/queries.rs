@@ -8,14 +8,15 @@ use wdbg_model::ReadExt;
 use super::{
     Pdb, frames,
     globals::{self, Named},
+    ids::function_by_id,
     lines::Position,
     record::Record,
-    type_names::{function_by_id, function_type, type_name},
     unit::{Function, Unit},
 };
 use crate::{
     Detail, Entries, Entry, Filter, FrameLayout, Inline, Parameter, Part, Signature, SourceLine, Symbol,
     Symbols, TypeId,
+    types::{Global, Type, TypeSource},
     undecorate::{literal_size, undecorate},
 };
 
@@ -119,19 +120,16 @@ impl Symbols for Pdb {
         self.entries_at(rva, Filter { is_cancelled, ..Filter::ALL })
     }
 
-    fn type_name(&self, id: TypeId) -> Option<String> {
-        type_name(&self.types, id.0)
+    fn type_of(&self, id: TypeId) -> Option<Type> {
+        self.types.get(id.0)
     }
 
-    fn type_size(&self, id: TypeId) -> Option<u64> {
-        self.types.size_of(id.0)
+    fn types(&self) -> Option<Rc<dyn TypeSource>> {
+        Some(self.types.clone())
     }
 
-    fn parameter_types(&self, id: TypeId) -> Option<Vec<String>> {
-        let declared = function_type(&self.types, id.0)?.parameters.into_iter();
-        // A type of zero marks variable arguments.
-        let name = |index| type_name(&self.types, index).unwrap_or_else(|| "<unknown type>".into());
-        Some(declared.filter(|&index| index != 0).map(name).collect())
+    fn globals(&self, name: &str) -> Vec<Global> {
+        self.globals_named(name)
     }
 
     fn line_at(&self, rva: u32) -> Option<SourceLine> {
@@ -159,16 +157,12 @@ impl Symbols for Pdb {
 
     fn signature_at(&self, rva: u32) -> Option<Signature> {
         let (function, _) = self.function_at(rva)?;
-        let declared = function_type(&self.types, function.type_index?)?;
+        let Type::Function(declared) = self.types.get(function.type_index?)? else { return None };
         let records = function.unit.records(&function);
         let mut names = variable_names(&records).filter(|name| name != "this");
-        let types = self.parameter_types(TypeId(function.type_index?))?.into_iter();
-        let parameters = types.map(|type_name| Parameter { type_name, name: names.next() }).collect();
-        Some(Signature {
-            convention: declared.convention,
-            result: type_name(&self.types, declared.result),
-            parameters,
-        })
+        let parameters =
+            declared.parameters.iter().map(|ty| Parameter { ty: ty.clone(), name: names.next() }).collect();
+        Some(Signature { convention: declared.convention, result: declared.result.clone(), parameters })
     }
 
     fn never_returns(&self, rva: u32) -> bool {
@@ -255,8 +249,12 @@ impl Pdb {
 
     fn inlinee(&self, id: u32) -> Option<Inlinee> {
         let read = || {
-            let (name, type_index) = function_by_id(&self.ids, &self.types, id)?;
-            let convention = function_type(&self.types, type_index).and_then(|function| function.convention);
+            let (name, type_index) = function_by_id(&self.ids, &self.types.stream, id)?;
+            let convention = if let Some(Type::Function(function)) = self.types.get(type_index) {
+                function.convention
+            } else {
+                None
+            };
             Some(Inlinee { name: name.into(), convention })
         };
         self.inlinees.borrow_mut().entry(id).or_insert_with(read).clone()

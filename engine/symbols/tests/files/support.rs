@@ -96,7 +96,10 @@ pub fn answers(symbols: &dyn Symbols, step: usize) -> Vec<String> {
     let listed = Part::ALL.into_iter().flat_map(|part| symbols.list(part, Filter::ALL));
     let listed = listed.chain(symbols.list_at(0x1000, &|| false)).map(|entry| match entry.kind {
         EntryKind::Variable(id) => {
-            format!("{entry:?} {:?} {:?}", symbols.type_name(id), symbols.type_size(id))
+            format!(
+                "{entry:?} {:?}",
+                symbols.type_of(id).map(|ty| (ty.to_string(), ty.size(), ty.members().len()))
+            )
         }
         _ => format!("{entry:?}"),
     });

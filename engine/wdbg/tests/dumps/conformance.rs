@@ -5,15 +5,16 @@ use std::{env, process::Command};
 use crate::support::{corpus, isolate, shared, wdbg};
 
 /// The share of each topic's recorded answers that must match, in percent. These only ever rise.
-const FLOORS: [(&str, u32); 8] = [
+const FLOORS: [(&str, u32); 9] = [
     ("basics", 100),
     ("disasm", 100),
+    ("dx", 100),
     ("expr", 100),
-    ("memory", 96),
+    ("memory", 100),
     ("registers", 100),
     ("script", 100),
     ("stack", 85),
-    ("symbols", 88),
+    ("symbols", 94),
 ];
 
 #[test]

@@ -52,6 +52,6 @@ impl Matching {
 
 fn parameter_list(session: &Session, address: u64) -> String {
     let Some(signature) = session.modules.signature(address) else { return String::new() };
-    let types = Vec::from_iter(signature.parameters.into_iter().map(|parameter| parameter.type_name));
+    let types = Vec::from_iter(signature.parameters.into_iter().map(|parameter| parameter.ty.to_string()));
     format!("({})", if types.is_empty() { "void".into() } else { types.join(", ") })
 }

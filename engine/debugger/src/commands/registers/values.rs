@@ -21,7 +21,7 @@ use crate::{
     error::{Error, Result},
     expression::{Expression, temporary_index},
     output::Output,
-    values::Value,
+    values::{Type, Value},
 };
 
 /// One of the comma-separated parts of `r`.
@@ -101,7 +101,9 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
                 Some(Assignment::Integer(value)) => match temporary_index(&item.name) {
                     Some(index) if is_typed => {
                         let (value, number) = session.evaluate_typed(value)?;
-                        session.variables.temporaries[index] = Value::new(value.ty, number, session.arch());
+                        session.variables.temporaries[index] = number
+                            .filter(|_| !matches!(value.ty, Type::Array(..) | Type::Function(_)))
+                            .map_or(value.clone(), |number| Value::new(value.ty, number));
                     }
                     Some(index) => {
                         session.variables.temporaries[index] = Value::unsigned(session.evaluate(value)?)

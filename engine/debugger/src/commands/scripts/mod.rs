@@ -2,7 +2,7 @@
 
 mod aliases;
 mod control;
-mod each;
+pub mod each;
 pub mod files;
 mod list;
 mod logs;

@@ -148,6 +148,7 @@ impl Field {
         let amount = |it: &Option<Amount>| it.as_ref().map(|it| it.evaluate(session)).transpose();
         let (width, precision) = (amount(&self.width)?.unwrap_or(0), amount(&self.precision)?);
         let (arch, (_, number)) = (session.arch(), session.evaluate_typed(&self.value)?);
+        let number = number.ok_or(Error::Caret("Type conflict error"))?;
         let (value, memory) = (number.integer() as u64, session.memory()?);
         let address = arch.truncate(value);
         let string = |text: Option<String>| {

@@ -203,13 +203,13 @@ fn show_columns(session: &Session, out: &mut Output, frame: &StackFrame, layout:
 
 fn show_parameters(out: &mut Output, parameters: &[Parameter], layout: Layout) -> Result {
     out.text(if parameters.is_empty() { "(void" } else { "(" });
-    for (index, Parameter { type_name, name }) in parameters.iter().enumerate() {
+    for (index, Parameter { ty, name }) in parameters.iter().enumerate() {
         out.text(if index == 0 { "" } else { ", " });
         if layout.parameters == Some(Parameters::OnTheirOwnLines) {
             out.end()?;
             out.text("\t\t\t");
         }
-        out.text(type_name).text(name.as_ref().map(|name| format!(" {name}")).unwrap_or_default());
+        out.text(ty).text(name.as_ref().map(|name| format!(" {name}")).unwrap_or_default());
     }
     out.text(")");
     Ok(())

@@ -2,7 +2,7 @@
 
 use wdbg_symbols::{EntryKind, Symbols, TypeId};
 
-use crate::{Session, modules::Match};
+use crate::{Session, modules::Match, values::Type};
 
 const NO_TYPE: &str = "<no type information>";
 
@@ -25,18 +25,19 @@ impl Match<'_> {
     /// The one place that turns a variable into text. Values cannot be read yet, so each shows as WinDbg shows
     /// a structure: by its type.
     fn value(&self, _: &Session, id: TypeId) -> String {
-        self.ask(|symbols| symbols.type_name(id)).unwrap_or_else(|| NO_TYPE.into())
+        self.ask(|symbols| symbols.type_of(id)).map(|ty| ty.to_string()).unwrap_or_else(|| NO_TYPE.into())
     }
 
     pub(super) fn parameters(&self) -> Option<String> {
         let EntryKind::Function(Some(id)) = self.entry.kind else { return None };
-        let types = self.ask(|symbols| symbols.parameter_types(id))?;
+        let Type::Function(function) = self.ask(|symbols| symbols.type_of(id))? else { return None };
+        let types = Vec::from_iter(function.parameters.iter().map(Type::to_string));
         Some(if types.is_empty() { "void".into() } else { types.join(", ") })
     }
 
     pub(super) fn type_name(&self) -> String {
         let name = match self.entry.kind {
-            EntryKind::Variable(id) => self.ask(|symbols| symbols.type_name(id)),
+            EntryKind::Variable(id) => self.ask(|symbols| symbols.type_of(id)).map(|ty| ty.to_string()),
             EntryKind::Function(_) | EntryKind::Inline { .. } => Some("<function>".into()),
             EntryKind::PublicCode | EntryKind::PublicData => None,
         };
@@ -46,7 +47,7 @@ impl Match<'_> {
     /// Zero if it is not known. WinDbg gives every inlined call the size of a pointer.
     pub(super) fn size(&self, session: &Session) -> u64 {
         match self.entry.kind {
-            EntryKind::Variable(id) => self.ask(|symbols| symbols.type_size(id)).unwrap_or(0),
+            EntryKind::Variable(id) => self.ask(|symbols| symbols.type_of(id)).map_or(0, |ty| ty.size()),
             EntryKind::Inline { .. } => session.arch().pointer_size(),
             _ => self.entry.symbol.size.map_or(0, u64::from),
         }

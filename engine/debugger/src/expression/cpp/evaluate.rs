@@ -1,277 +1,419 @@
-use std::cmp::Ordering;
+//! Walks a tree.
+
+use std::rc::Rc;
 
 use wdbg_cpu::{NamedRegister, RegisterKind};
 
-use super::{Binary, Kind, Node, TypeName, Unary};
+use super::{Binary, Declarator, Kind, Layout, Names, NoNames, Node, TypeName, Unary};
 use crate::{
     Session,
     error::{Error, Result},
-    values::{Class, Number, Place, Primitive, Type, Value},
+    expression::temporary_index,
+    objects::{Bag, Child, Model, Object},
+    values::{Number, Primitive, Type, Unreadable, Value},
 };
 
+/// Of operators, calls and visualizers within each other. Each takes some of the engine's own stack.
+const DEPTH_LIMIT: usize = 300;
+
 #[derive(Clone, Copy)]
-struct Evaluator<'a> {
-    session: &'a Session,
+pub(super) struct Evaluator<'a> {
+    pub session: &'a Session,
+    names: &'a dyn Names,
+    /// The parameters of the lambdas around it, the innermost last.
+    bound: &'a [(String, Object)],
+    pub is_model: bool,
     /// Under `sizeof` only types matter, so nothing is read or written.
-    is_dry: bool,
+    pub is_dry: bool,
     /// Where an error of the node at hand points.
     position: usize,
 }
 
+struct Lambda {
+    parameters: Rc<[String]>,
+    body: Node,
+    bound: Vec<(String, Object)>,
+}
+
 impl Session {
-    /// The value, and the number that it holds.
-    pub(in crate::expression) fn evaluate_cpp(&self, node: &Node) -> Result<(Value, Number)> {
-        let evaluator = Evaluator { session: self, is_dry: false, position: node.1 };
+    /// The value, and the number that it holds if it is no structure.
+    pub(in crate::expression) fn evaluate_cpp(&self, node: &Node) -> Result<(Value, Option<Number>)> {
+        let evaluator = Evaluator { is_model: false, position: node.1, ..Evaluator::new(self, &NoNames) };
         let value = evaluator.value(node)?;
-        let number = if value.ty == Type::Void { 0.into() } else { evaluator.number(&value)? };
-        Ok((value, number))
+        let has_number = value.ty != Type::Void && value.ty.record().is_none();
+        Ok((value.clone(), has_number.then(|| evaluator.number(&value)).transpose()?))
+    }
+
+    pub(in crate::expression) fn evaluate_object(&self, node: &Node, names: &dyn Names) -> Result<Object> {
+        Evaluator::new(self, names).object(node)
+    }
+
+    pub(crate) fn add(&self, left: &Object, right: &Object) -> Result<Object> {
+        Evaluator::new(self, &NoNames).binary(Binary::Add, left, right)
+    }
+
+    /// Runs one more level of an evaluation that may lead back to itself.
+    pub(crate) fn deeper<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<T> {
+        let depth = self.evaluation_depth.get();
+        if depth == DEPTH_LIMIT {
+            return Err(format!("The evaluation goes more than {DEPTH_LIMIT} deep.").into());
+        }
+        self.evaluation_depth.set(depth + 1);
+        let result = run();
+        self.evaluation_depth.set(depth);
+        result
     }
 }
 
-impl Evaluator<'_> {
-    fn value(self, Node(kind, position): &Node) -> Result<Value> {
-        let this = Evaluator { position: *position, ..self };
-        match &**kind {
-            Kind::Literal(ty, number) => Ok(this.make(*ty, *number)),
-            Kind::Register(name) => this.register(name),
-            Kind::Symbol(name) => Err(this.untyped(name)),
-            Kind::Masm(_) if this.is_dry => Ok(Value::default()),
-            Kind::Masm(expression) => this.session.evaluate(expression).map(Value::unsigned),
-            Kind::Unary(operator, operand) => this.unary(*operator, this.value(operand)?),
-            Kind::Binary(operator @ (Binary::And | Binary::Or), left, right) => {
-                let left = this.is_true(left)?;
-                Ok(this.truth(if left == (*operator == Binary::Or) { left } else { this.is_true(right)? }))
+impl Model for Lambda {
+    fn call(&self, session: &Session, arguments: &[Object]) -> Result<Object> {
+        if arguments.len() != self.parameters.len() {
+            return Err(format!(
+                "The function takes {} arguments, and was given {}",
+                self.parameters.len(),
+                arguments.len()
+            )
+            .into());
+        }
+        session.host.check_cancelled()?;
+        let bound = Vec::from_iter(
+            self.bound.iter().cloned().chain(self.parameters.iter().cloned().zip(arguments.iter().cloned())),
+        );
+        Evaluator { bound: &bound, ..Evaluator::new(session, &NoNames) }.object(&self.body)
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    fn new(session: &'a Session, names: &'a dyn Names) -> Self {
+        Evaluator { session, names, bound: &[], is_model: true, is_dry: false, position: 0 }
+    }
+
+    /// In the data model a reference stands for what it refers to. For `??` it is a pointer.
+    fn object(self, node: &Node) -> Result<Object> {
+        let this = Evaluator { position: node.1, ..self };
+        match self.session.deeper(|| this.step(&node.0))? {
+            Object::Native(value) if self.is_model && value.ty.is_reference() => {
+                this.unary(Unary::Dereference, &value)
             }
-            Kind::Binary(Binary::Sequence, left, right) => this.value(left).and_then(|_| this.value(right)),
-            Kind::Binary(operator, left, right) => {
-                this.binary(*operator, &this.value(left)?, &this.value(right)?)
-            }
-            Kind::Assign { operator, target, value, yields_old } => {
-                this.assign(*operator, this.value(target)?, this.value(value)?, *yields_old)
-            }
-            Kind::Choice(condition, then, otherwise) => {
-                this.value(if this.is_true(condition)? { then } else { otherwise })
-            }
-            Kind::Cast(ty, operand) => this.cast(this.resolve(ty)?, &this.value(operand)?),
-            Kind::SizeOfType(ty) => Ok(this.size_of(&this.resolve(ty)?)),
-            Kind::SizeOf(operand) => Ok(this.size_of(&Evaluator { is_dry: true, ..this }.value(operand)?.ty)),
-            Kind::Index(array, index) => {
-                let array = this.value(array)?;
-                array.ty.item().ok_or(this.error("Type is not an array or pointer for operator[]"))?;
-                this.unary(Unary::Dereference, this.binary(Binary::Add, &array, &this.value(index)?)?)
-            }
-            Kind::Member { is_indirect, of } => Err(this.error(match this.value(of)?.ty.item() {
-                None if *is_indirect => "Type is not pointer for operator->",
-                _ => "Type is not struct/class/union for operator.",
-            })),
+            object => Ok(object),
         }
     }
 
-    fn register(self, name: &str) -> Result<Value> {
+    fn value(self, node: &Node) -> Result<Value> {
+        self.native(&self.object(node)?).cloned()
+    }
+
+    fn native(self, object: &Object) -> Result<&Value> {
+        match object {
+            Object::Failure(message) => Err((&**message).into()),
+            _ => object.value().ok_or(self.conflict()),
+        }
+    }
+
+    fn step(self, kind: &Kind) -> Result<Object> {
+        match kind {
+            Kind::Literal(ty, number) => Ok(Object::Number(Value::new(*ty, *number))),
+            Kind::Text(text) => Ok(Object::Text(text.clone())),
+            Kind::Register(name) => self.register(name),
+            Kind::Symbol(name) => self.symbol(name),
+            Kind::Masm(_) if self.is_dry => Ok(0.into()),
+            Kind::Masm(expression) => self.session.evaluate(expression).map(Object::from),
+            Kind::Unary(operator, operand) => self.unary(*operator, &self.value(operand)?),
+            Kind::Binary(operator, left, right) => self.binary_step(*operator, left, right),
+            Kind::Assign { operator, target, value, yields_old } => {
+                self.assign(*operator, target, value, *yields_old)
+            }
+            Kind::Choice(condition, then, otherwise) => {
+                self.object(if self.is_true(condition)? { then } else { otherwise })
+            }
+            Kind::Cast(ty, operand) => {
+                self.cast(self.resolve(ty)?, &self.value(operand)?).map(Object::Native)
+            }
+            Kind::SizeOfType(name) => self.size_of_name(name),
+            Kind::SizeOf(operand) => {
+                Ok(self.size(Evaluator { is_dry: true, ..self }.value(operand)?.ty.size()))
+            }
+            Kind::Index(of, index) => self.index(&self.object(of)?, &self.object(index)?),
+            Kind::Member { is_indirect, of, name } => self.member(&self.object(of)?, name, *is_indirect),
+            Kind::Call(function, arguments) => self.call(function, arguments),
+            Kind::Lambda(..) if !self.names.is_users() => Err("Only dx takes a lambda".into()),
+            Kind::Lambda(parameters, body) => Ok(Object::Model(Rc::new(Lambda {
+                parameters: parameters.clone(),
+                body: body.clone(),
+                bound: self.bound.into(),
+            }))),
+            Kind::New(parts) => self.anonymous(parts),
+            Kind::Layout(question, ty, path) => self.layout(*question, ty, path),
+        }
+    }
+
+    fn binary_step(self, operator: Binary, left: &Node, right: &Node) -> Result<Object> {
+        match operator {
+            Binary::And | Binary::Or => {
+                let left = self.is_true(left)?;
+                Ok(if left == (operator == Binary::Or) { left } else { self.is_true(right)? }.into())
+            }
+            Binary::Sequence => self.object(left).and_then(|_| self.object(right)),
+            _ => match (self.object(left), &*left.0) {
+                // `(Name)-1` reads as a subtraction until the name turns out to be a type's.
+                (Err(error), Kind::Symbol(name)) => {
+                    let prefixes = [
+                        (Binary::Subtract, Unary::Negate),
+                        (Binary::Multiply, Unary::Dereference),
+                        (Binary::BitAnd, Unary::AddressOf),
+                    ];
+                    let prefix = prefixes.iter().find(|it| it.0 == operator);
+                    let ((_, prefix), ty) =
+                        prefix.and_then(|it| Some((it, self.find_type(name)?))).ok_or(error)?;
+                    self.cast(ty, self.native(&self.unary(*prefix, &self.value(right)?)?)?)
+                        .map(Object::Native)
+                }
+                (left, _) => self.binary(operator, &left?, &self.object(right)?),
+            },
+        }
+    }
+
+    fn register(self, name: &str) -> Result<Object> {
         let session = self.session;
+        if self.is_model
+            && let Some(object) = session.model_variable(name)?
+        {
+            return Ok(object);
+        }
         let value = match NamedRegister::find(session.arch(), name) {
             Some(register) => {
                 let is_whole = register.kind == RegisterKind::Whole;
                 let size =
                     if is_whole { u64::from(register.bits / 8) } else { session.arch().pointer_size() };
-                session.register(name)?.map(|bits| self.make(Primitive::integer(size, false), bits.into()))
+                session.register(name)?.map(|bits| Value::new(Primitive::integer(size, false), bits.into()))
             }
-            None => session.pseudo_register(name)?,
+            None => session.typed_pseudo_register(name)?,
         };
-        value.ok_or(self.error("Bad register error at"))
+        value
+            .map(Object::Native)
+            .ok_or_else(|| self.error_or("Bad register error at", "Use of undefined variable".into()))
     }
 
-    fn untyped(self, name: &str) -> Error {
-        match self.session.symbol(name, self.position) {
-            Ok(_) if self.session.modules.named(name).is_none() => {
-                format!("The type of {name} is not known: types are not read from PDBs. Write @@({name}) for its address.").into()
-            }
-            Err(Error::Cancelled) => Error::Cancelled,
-            _ => self.error("Couldn't resolve error at"),
+    fn symbol(self, name: &str) -> Result<Object> {
+        if let Some((_, object)) = self.bound.iter().rfind(|it| it.0 == name) {
+            return Ok(object.clone());
         }
-    }
-
-    fn resolve(self, name: &TypeName) -> Result<Type> {
-        let base = Type::built_in(&name.base, self.session.arch());
-        let base = base.ok_or(Error::At("Couldn't resolve error at", name.position))?;
-        let ty = (0..name.pointers).fold(base, |ty, _| ty.pointer());
-        Ok(name.count.into_iter().fold(ty, |ty, count| Type::Array(ty.into(), count)))
-    }
-
-    fn cast(self, ty: Type, value: &Value) -> Result<Value> {
-        let is_float_of_pointer = ty.class() == Some(Class::Float) && value.ty.item().is_some();
-        if is_float_of_pointer || matches!(ty, Type::Void | Type::Array(..)) {
-            return Err(self.conflict());
+        if let Some(object) = self.names.value(self.session, name)? {
+            return Ok(object);
         }
-        Ok(self.make(ty, self.number(value)?))
-    }
-
-    fn unary(self, operator: Unary, operand: Value) -> Result<Value> {
-        let arithmetic =
-            || Ok::<_, Error>((operand.ty.primitive().ok_or(self.conflict())?, self.number(&operand)?));
-        Ok(match operator {
-            Unary::Not => self.truth(!self.number(&operand)?.is_true()),
-            Unary::Plus => arithmetic().map(|(ty, number)| self.make(ty, number))?,
-            Unary::Negate => match arithmetic()? {
-                (ty, Number::Integer(value)) => self.make(ty, Number::Integer(-value)),
-                (ty, Number::Float(value)) => self.make(ty, Number::Float(-value)),
-            },
-            Unary::Complement => match arithmetic()? {
-                (ty, Number::Integer(value)) => self.make(ty, Number::Integer(!value)),
-                _ => return Err(self.conflict()),
-            },
-            Unary::Dereference => {
-                let ty = operand.ty.item().ok_or(self.error("No pointer for operator*"))?.clone();
-                Value { ty, place: Place::Memory(self.number(&operand)?.integer() as u64) }
+        let found = match name {
+            "Debugger" if self.is_model => self.session.model_variable(name)?,
+            _ if self.names.is_users() => {
+                self.session.find_value(name)?.map(Object::Native).or_else(|| self.untyped(name))
             }
-            Unary::AddressOf => match operand.place {
-                Place::Memory(address) => self.make(operand.ty.pointer(), address.into()),
-                Place::Bits(_) => return Err(self.error("No address for operator&")),
-            },
+            _ => None,
+        };
+        found.ok_or_else(|| {
+            self.error_or("Couldn't resolve error at", format!("Unable to bind name '{name}'"))
         })
     }
 
-    fn binary(self, operator: Binary, left: &Value, right: &Value) -> Result<Value> {
-        let (a, b) = (self.number(left)?, self.number(right)?);
-        let Some((left_type, right_type)) = left.ty.primitive().zip(right.ty.primitive()) else {
-            return self.pointer_arithmetic(operator, (&left.ty, a), (&right.ty, b)).ok_or(self.conflict());
-        };
-        let is_shift = matches!(operator, Binary::ShiftLeft | Binary::ShiftRight);
-        let ty = left_type.common(if is_shift && right_type.class != Class::Float {
-            left_type
-        } else {
-            right_type
-        });
-        let (a, b) =
-            (self.number(&self.make(ty, a))?, if is_shift { b } else { self.number(&self.make(ty, b))? });
-        let result = match (operator, a, b) {
-            (Binary::Compare(holds), Number::Integer(a), Number::Integer(b)) => {
-                return Ok(self.compare(holds, Some(a.cmp(&b))));
-            }
-            (Binary::Compare(holds), ..) => return Ok(self.compare(holds, a.float().partial_cmp(&b.float()))),
-            (Binary::Divide | Binary::Remainder, ..) if !b.is_true() && !self.is_dry => {
-                return Err(self.error("Operand error at"));
-            }
-            (_, Number::Integer(a), Number::Integer(b)) => {
-                integer_arithmetic(operator, a, b).map(Number::Integer)
-            }
-            _ => float_arithmetic(operator, a.float(), b.float()).map(Number::Float),
-        };
-        Ok(self.make(ty, result.ok_or(self.conflict())?))
+    /// A public symbol has an address and no type, so it can only be pointed to.
+    fn untyped(self, name: &str) -> Option<Object> {
+        let address = self
+            .session
+            .modules
+            .named(name)
+            .is_none()
+            .then(|| self.session.symbol(name, self.position).ok())??;
+        Some(Value::at(Type::Void, address).into())
     }
 
-    fn pointer_arithmetic(
-        self,
-        operator: Binary,
-        left: (&Type, Number),
-        right: (&Type, Number),
-    ) -> Option<Value> {
-        let ((left, Number::Integer(a)), (right, Number::Integer(b))) = (left, right) else { return None };
-        let arch = self.session.arch();
-        let step = |item: &Type| Some(i128::from(item.size(arch))).filter(|&size| size != 0);
-        let moved = |item: &Type, address: i128, count: i128| {
-            Some(self.make(
-                item.clone().pointer(),
-                Number::Integer(address.wrapping_add(count.wrapping_mul(step(item)?))),
-            ))
-        };
-        match (operator, left.item(), right.item()) {
-            (Binary::Compare(holds), ..) => {
-                Some(self.compare(holds, Some(arch.truncate(a as u64).cmp(&arch.truncate(b as u64)))))
+    fn member(self, of: &Object, name: &str, is_indirect: bool) -> Result<Object> {
+        if let Object::Native(value) = of {
+            // The data model takes either operator, since its links cannot know which is due.
+            let object = match (&value.ty, is_indirect || self.is_model) {
+                (Type::Pointer(_), true) => self.item(value, 0, "")?,
+                (Type::Array(..), _) if is_indirect => self.item(value, 0, "")?,
+                _ if is_indirect && !self.is_model => {
+                    return Err(self.error("Type is not pointer for operator->"));
+                }
+                _ => value.clone(),
+            };
+            if let Some(member) = self.session.member(&object, name) {
+                return Ok(member.into());
             }
-            (Binary::Add, Some(item), None) => moved(item, a, b),
-            (Binary::Add, None, Some(item)) => moved(item, b, a),
-            (Binary::Subtract, Some(item), None) => moved(item, a, -b),
-            (Binary::Subtract, Some(item), Some(other)) if item == other => {
-                Some(self.make(
-                    Primitive::integer(arch.pointer_size(), true),
-                    Number::Integer((a - b) / step(item)?),
-                ))
+            if !self.is_model && object.ty.record().is_some() {
+                return Err(Error::At(
+                    "Type does not have given member error at",
+                    self.position + 1 + usize::from(is_indirect),
+                ));
             }
-            _ => None,
         }
+        let found =
+            if self.is_model && self.names.is_users() { self.session.property(of, name)? } else { None };
+        let what = if is_indirect {
+            "Type is not pointer for operator->"
+        } else {
+            "Type is not struct/class/union for operator."
+        };
+        found.ok_or_else(|| self.error_or(what, format!("Unable to bind name '{name}'")))
+    }
+
+    fn index(self, of: &Object, index: &Object) -> Result<Object> {
+        match of.value() {
+            Some(value) if value.ty.item().is_some() || !self.is_model => self
+                .item(
+                    value,
+                    self.number(self.native(index)?)?.integer(),
+                    "Type is not an array or pointer for operator[]",
+                )
+                .map(Object::Native),
+            _ => self.session.item(of, index),
+        }
+    }
+
+    fn call(self, function: &Node, arguments: &[Node]) -> Result<Object> {
+        let arguments = arguments.iter().map(|argument| self.object(argument)).collect::<Result<Vec<_>>>()?;
+        let (of, name) = match &*function.0 {
+            Kind::Member { of, name, .. } => (Some(self.object(of)?), name.as_str()),
+            Kind::Symbol(name) => (None, name.as_str()),
+            _ => (None, ""),
+        };
+        match (self.names.call(self.session, of.as_ref(), name, &arguments)?, of) {
+            (Some(result), _) => Ok(result),
+            (None, Some(of)) => self.session.call_method(&of, name, &arguments),
+            (None, None) => self.session.call(&self.object(function)?, &arguments),
+        }
+    }
+
+    fn anonymous(self, parts: &[(String, Node)]) -> Result<Object> {
+        let child =
+            |(name, node): &(String, Node)| Ok(Child::named(name, Object::or_failure(self.object(node))?));
+        let children = parts.iter().map(child).collect::<Result<Vec<_>>>()?;
+        Ok(Bag::of(move |_| Ok(children.clone())).into())
     }
 
     fn assign(
         self,
         operator: Option<Binary>,
-        target: Value,
-        value: Value,
+        target: &Node,
+        value: &Node,
         yields_old: bool,
-    ) -> Result<Value> {
-        let Place::Memory(address) = target.place else { return Err(self.conflict()) };
-        let old = self.cast(target.ty.clone(), &target)?;
-        let value = operator.map_or(Ok(value.clone()), |operator| self.binary(operator, &old, &value))?;
-        let new = self.cast(target.ty, &value)?;
-        if let (Place::Bits(bits), false) = (new.place, self.is_dry) {
-            self.session
-                .write_memory(address, &bits.to_le_bytes()[..new.ty.size(self.session.arch()) as usize])?;
-        }
-        Ok(if yields_old { old } else { new })
+    ) -> Result<Object> {
+        let (old, value) = (operator.map(|_| self.object(target)).transpose()?, self.object(value)?);
+        let old = old.map(|old| self.loaded(old)).transpose()?;
+        let new = operator
+            .zip(old.as_ref())
+            .map_or(Ok(value.clone()), |(operator, old)| self.binary(operator, old, &value))?;
+        let new = match &*target.0 {
+            _ if self.is_dry => self.object(target)?,
+            Kind::Symbol(name) if self.names.assign(self.session, name, &new)? => new,
+            _ if !self.names.is_users() => {
+                return Err("A visualizer may change only its own variables".into());
+            }
+            Kind::Register(name)
+                if self.is_model && name.starts_with('$') && temporary_index(name).is_none() =>
+            {
+                self.session.user_variables.borrow_mut().insert(name[1..].into(), new.clone());
+                new
+            }
+            _ => self.store(&self.value(target)?, self.native(&new)?)?.into(),
+        };
+        Ok(old.filter(|_| yields_old).unwrap_or(new))
     }
 
-    fn number(self, value: &Value) -> Result<Number> {
-        let value = match value.place {
-            _ if value.ty == Type::Void => return Err(self.conflict()),
-            Place::Memory(_) if self.is_dry => &Value { place: Place::Bits(0), ..value.clone() },
-            _ => value,
+    /// As it is now, whatever then happens to its memory.
+    fn loaded(self, object: Object) -> Result<Object> {
+        match &object {
+            Object::Native(value) if value.ty.record().is_none() => {
+                Ok(Value::new(value.ty.clone(), self.number(value)?).into())
+            }
+            _ => Ok(object),
+        }
+    }
+
+    fn store(self, target: &Value, value: &Value) -> Result<Value> {
+        let address = target.address().filter(|_| target.ty.record().is_none()).ok_or(self.conflict())?;
+        let (new, size) = (self.cast(target.ty.clone(), value)?, target.ty.size().min(8));
+        let raw = |value: &Value| {
+            Ok::<_, Error>(
+                self.number(&value.part(0, Primitive::integer(size, false).into()))?.integer() as u64
+            )
         };
-        value.number(self.session.arch(), self.session.memory()?).ok_or(self.error("Memory access error at"))
+        let (shift, width) =
+            target.bits.as_ref().map_or((0, 64), |bits| (bits.start, (bits.end - bits.start).max(1)));
+        let mask = u64::MAX >> (64 - width) << shift;
+        let bits = raw(target)? & !mask | raw(&new)? << shift & mask;
+        self.session.write_memory(address, &bits.to_le_bytes()[..size as usize]).map(|()| new)
+    }
+
+    fn layout(self, question: Layout, ty: &TypeName, path: &str) -> Result<Object> {
+        let step = |of: Object, name: &str| self.member(&of, name.trim(), false);
+        let member = path.split('.').try_fold(Value::at(self.resolve(ty)?, 0).into(), step)?;
+        let (offset, size) = self.native(&member).map(|it| (it.address().unwrap_or(0), it.ty.size()))?;
+        Ok(match question {
+            Layout::Offset => Value::new(Primitive::LONG, offset.into()).into(),
+            Layout::Size => self.size(size),
+            Layout::End => self.size(offset.wrapping_add(size)),
+        })
+    }
+
+    fn size_of_name(self, name: &TypeName) -> Result<Object> {
+        let size = match self.resolve(name) {
+            Err(error) if name.declarators.is_empty() => {
+                self.symbol(&name.base).ok().and_then(|it| Some(it.value()?.ty.size())).ok_or(error)?
+            }
+            ty => ty?.size(),
+        };
+        Ok(self.size(size))
+    }
+
+    fn resolve(self, name: &TypeName) -> Result<Type> {
+        let missing = || {
+            Evaluator { position: name.position, ..self }
+                .error_or("Couldn't resolve error at", format!("Unable to find type '{}'", name.base))
+        };
+        let wrap = |target: Type, declarator: &Declarator| match declarator {
+            Declarator::Pointer => self.pointer_to(target),
+            Declarator::Reference => target.reference(self.session.arch().pointer_size()),
+            Declarator::Array(count) => Type::Array(target.into(), *count),
+        };
+        Ok(name.declarators.iter().fold(self.find_type(&name.base).ok_or_else(missing)?, wrap))
+    }
+
+    fn find_type(self, name: &str) -> Option<Type> {
+        self.names.ty(self.session, name).or_else(|| self.session.find_type(name))
+    }
+
+    pub(super) fn number(self, value: &Value) -> Result<Number> {
+        if value.ty == Type::Void || value.ty.record().is_some() {
+            return Err(self.conflict());
+        }
+        match value.number(self.session.readable()) {
+            _ if self.is_dry => Ok(0.into()),
+            Err(Unreadable::Memory(_)) if !self.is_model => Err(self.error("Memory access error at")),
+            number => Ok(number?),
+        }
     }
 
     fn is_true(self, node: &Node) -> Result<bool> {
         Ok(self.number(&self.value(node)?)?.is_true())
     }
 
-    /// Of the comparisons, only `!=` holds for what is not a number.
-    fn compare(self, holds: [bool; 3], order: Option<Ordering>) -> Value {
-        self.truth(order.map_or(holds[0] && holds[2], |order| holds[(order as i8 + 1) as usize]))
+    fn size(self, size: u64) -> Object {
+        Object::Number(Value::new(Primitive::integer(self.session.arch().pointer_size(), false), size.into()))
     }
 
-    fn size_of(self, ty: &Type) -> Value {
-        let arch = self.session.arch();
-        self.make(Primitive::integer(arch.pointer_size(), false), ty.size(arch).into())
+    pub(super) fn pointer_to(self, target: Type) -> Type {
+        target.pointer(self.session.arch().pointer_size())
     }
 
-    fn truth(self, holds: bool) -> Value {
-        self.make(Primitive::BOOL, u64::from(holds).into())
+    pub(super) fn conflict(self) -> Error {
+        self.error_or("Type conflict error at", "Invalid operand types for the operation".into())
     }
 
-    fn make(self, ty: impl Into<Type>, number: Number) -> Value {
-        Value::new(ty, number, self.session.arch())
+    pub(super) fn error(self, what: &'static str) -> Error {
+        self.error_or(what, what.trim_end_matches(" at").into())
     }
 
-    fn conflict(self) -> Error {
-        self.error("Type conflict error at")
+    /// A lambda or a visualizer outlives its line, so the data model's errors point nowhere.
+    fn error_or(self, what: &'static str, in_model: String) -> Error {
+        if self.is_model { Error::Message(in_model) } else { Error::At(what, self.position) }
     }
-
-    fn error(self, what: &'static str) -> Error {
-        Error::At(what, self.position)
-    }
-}
-
-fn integer_arithmetic(operator: Binary, a: i128, b: i128) -> Option<i128> {
-    Some(match operator {
-        Binary::Multiply => a.wrapping_mul(b),
-        Binary::Divide => a.checked_div(b).unwrap_or(0),
-        Binary::Remainder => a.checked_rem(b).unwrap_or(0),
-        Binary::Add => a + b,
-        Binary::Subtract => a - b,
-        Binary::ShiftLeft => a << (b & 63),
-        Binary::ShiftRight => a >> (b & 63),
-        Binary::BitAnd => a & b,
-        Binary::BitXor => a ^ b,
-        Binary::BitOr => a | b,
-        _ => return None,
-    })
-}
-
-fn float_arithmetic(operator: Binary, a: f64, b: f64) -> Option<f64> {
-    Some(match operator {
-        Binary::Multiply => a * b,
-        Binary::Divide => a / b,
-        Binary::Add => a + b,
-        Binary::Subtract => a - b,
-        _ => return None,
-    })
 }

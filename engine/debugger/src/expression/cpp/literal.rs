@@ -15,8 +15,8 @@ use crate::{
     values::{Number, Primitive},
 };
 
-pub fn take(args: &mut Args) -> Option<(Primitive, Number)> {
-    args.take(float.or(integer)).or_else(|| character(args))
+pub fn take(args: &mut Args, is_model: bool) -> Option<(Primitive, Number)> {
+    args.take(float.or(|input| integer(input, is_model))).or_else(|| character(args))
 }
 
 fn float(input: &str) -> Parsed<'_, (Primitive, Number)> {
@@ -27,7 +27,7 @@ fn float(input: &str) -> Parsed<'_, (Primitive, Number)> {
     (digits.map_res(str::parse), ty).map(|(value, ty)| (ty, Number::Float(value))).parse(input)
 }
 
-fn integer(input: &str) -> Parsed<'_, (Primitive, Number)> {
+fn integer(input: &str, is_model: bool) -> Parsed<'_, (Primitive, Number)> {
     let hexadecimal = preceded(tag_no_case("0x"), take_while1(|c: char| c.is_ascii_hexdigit() || c == '`'));
     let decimal_or_octal = digit1.map(|it: &str| (it, if it.starts_with('0') { 8 } else { 10 }));
     let (rest, (digits, radix)) = hexadecimal.map(|it| (it, 16)).or(decimal_or_octal).parse(input)?;
@@ -38,8 +38,11 @@ fn integer(input: &str) -> Parsed<'_, (Primitive, Number)> {
     let digits = digits.chars().filter_map(|c| c.to_digit(16));
     let number = digits.fold(0u64, |value, digit| value.wrapping_mul(radix).wrapping_add(digit.into()));
     let fits = |&(bits, is_signed): &(u32, bool)| {
-        let is_allowed =
-            if is_signed { !suffixes.contains(&'u') } else { radix != 10 || suffixes.contains(&'u') };
+        let is_allowed = if is_signed {
+            !suffixes.contains(&'u')
+        } else {
+            radix != 10 && !is_model || suffixes.contains(&'u')
+        };
         is_allowed
             && (bits == 64 || !suffixes.contains(&'w'))
             && number.leading_zeros() >= 64 - bits + u32::from(is_signed)

@@ -1,24 +1,24 @@
 use nom::{
     Parser,
     bytes::complete::{tag, take_until},
-    character::complete::{char, multispace0, multispace1, satisfy, u32},
-    combinator::{not, opt, recognize, rest},
-    multi::{many0_count, many1_count, separated_list1},
+    character::complete::{char, multispace0, multispace1},
+    combinator::{recognize, rest},
+    multi::{many0_count, separated_list0, separated_list1},
     sequence::{delimited, preceded, terminated},
 };
-use wdbg_model::Arch;
 
-use super::{Binary, Kind, Node, TypeName, Unary, literal};
+use super::{
+    Binary, Kind, Layout, Node, TypeName, Unary, literal,
+    type_names::{identifier, name},
+};
 use crate::{
-    args::Parsed,
     error::{Error, Result},
     expression::{Reader, Syntax},
-    values::{Primitive, Type},
+    values::Primitive,
 };
 
 /// A tree is evaluated by recursion, and a long sum is a deep tree.
 const NODE_LIMIT: usize = 500;
-const POINTER_LIMIT: usize = 32;
 
 /// With their precedence. Longer spellings come before their prefixes.
 const BINARY: &[(&str, u8, Binary)] = &[
@@ -53,9 +53,8 @@ const UNARY: &[(&str, Unary)] = &[
 
 const STEPS: [(&str, Binary); 2] = [("++", Binary::Add), ("--", Binary::Subtract)];
 const CASTS: [&str; 4] = ["static_cast", "dynamic_cast", "reinterpret_cast", "const_cast"];
-const QUALIFIERS: [&str; 6] = ["const", "volatile", "struct", "class", "union", "enum"];
 
-impl Reader<'_, '_> {
+impl<'line> Reader<'_, 'line> {
     /// With the comma operator, which a command's own commas rule out.
     pub(in crate::expression) fn cpp_sequence(&mut self) -> Result<Node> {
         let mut left = self.cpp_assignment()?;
@@ -67,6 +66,12 @@ impl Reader<'_, '_> {
     }
 
     pub(in crate::expression) fn cpp_assignment(&mut self) -> Result<Node> {
+        if self.is_model
+            && let Some(parameters) = self.lambda_head()
+        {
+            let body = self.nested(Self::cpp_assignment)?;
+            return self.node(Kind::Lambda(parameters.into_iter().map(String::from).collect(), body));
+        }
         let target = self.cpp_binary(0)?;
         if self.token("?") {
             let then = self.nested(Self::cpp_sequence)?;
@@ -129,10 +134,13 @@ impl Reader<'_, '_> {
                 let index = self.cpp_sequence()?;
                 self.require("]")?;
                 self.node_at(Kind::Index(of, index), position)?
-            } else if let Some(arrow) =
-                self.args.take(terminated(tag("->").or(tag(".")), (multispace0, name)))
+            } else if let Some((arrow, name)) =
+                self.args.take((tag("->").or(tag(".")), preceded(multispace0, name)))
             {
-                self.node_at(Kind::Member { is_indirect: arrow == "->", of }, position)?
+                self.node_at(Kind::Member { is_indirect: arrow == "->", of, name: name.into() }, position)?
+            } else if self.is_model && self.token("(") {
+                let arguments = self.list(")", Self::cpp_assignment)?;
+                self.node_at(Kind::Call(of, arguments), position)?
             } else {
                 return Ok(of);
             };
@@ -145,10 +153,25 @@ impl Reader<'_, '_> {
             return self.until_parenthesis();
         } else if CASTS.iter().any(|cast| self.keyword(cast)) {
             self.require("<")?;
-            let ty = self.type_name().ok_or(Error::At("Syntax error at", position))?;
+            let ty = TypeName::take(self.args).ok_or(Error::At("Syntax error at", position))?;
             self.require(">")?;
             self.require("(")?;
             Kind::Cast(ty, self.until_parenthesis()?)
+        } else if self.token("#") {
+            return self.header_macro(position);
+        } else if self.is_model && self.args.take((tag("new"), multispace0, char('{'))).is_some() {
+            Kind::New(self.list("}", |reader| {
+                let name = reader
+                    .args
+                    .skip_space()
+                    .take(identifier)
+                    .ok_or(Error::At("Unexpected token", reader.args.position()))?;
+                reader.require("=")?;
+                Ok((name.to_owned(), reader.cpp_assignment()?))
+            })?)
+        } else if self.is_model && self.args.rest().trim_start_matches('L').starts_with('"') {
+            self.args.eat("L");
+            Kind::Text(self.args.string()?.into())
         } else if let Some(inner) = self.switched(Syntax::Masm)? {
             match inner.into_cpp() {
                 Ok(node) => return Ok(node),
@@ -157,10 +180,10 @@ impl Reader<'_, '_> {
         } else if let Some(truth) = [("false", 0), ("true", 1)].iter().find(|it| self.keyword(it.0)) {
             Kind::Literal(Primitive::BOOL, truth.1.into())
         } else if self.keyword("nullptr") {
-            Kind::Literal(Primitive::INT, 0.into())
-        } else if let Some((ty, number)) = literal::take(self.args) {
+            Kind::Literal(if self.is_model { Primitive::UINT64 } else { Primitive::INT }, 0.into())
+        } else if let Some((ty, number)) = literal::take(self.args, self.is_model) {
             Kind::Literal(ty, number)
-        } else if let Some(register) = self.args.take(preceded(char('@'), name)) {
+        } else if let Some(register) = self.args.take(preceded(char('@'), identifier)) {
             Kind::Register(register.into())
         } else if let Some(symbol) = self.args.take(name) {
             Kind::Symbol(symbol.into())
@@ -183,24 +206,96 @@ impl Reader<'_, '_> {
     /// what follows.
     fn parenthesised_type(&mut self, is_cast: fn(&str) -> bool) -> Option<TypeName> {
         let start = self.here();
-        let ty = self.token("(").then(|| self.type_name()).flatten().filter(|_| self.token(")"));
-        let is_plain = |ty: &TypeName| ty.pointers > 0 || Type::built_in(&ty.base, Arch::X64).is_some();
-        let ty = ty.filter(|ty| is_plain(ty) || ty.count.is_none() && is_cast(self.args.rest().trim_start()));
+        let ty = self.token("(").then(|| TypeName::take(self.args)).flatten().filter(|_| self.token(")"));
+        let ty = ty.filter(|ty| {
+            ty.is_plainly_a_type() || ty.declarators.is_empty() && is_cast(self.args.rest().trim_start())
+        });
         if ty.is_none() {
             self.args.seek(start);
         }
         ty
     }
 
-    fn type_name(&mut self) -> Option<TypeName> {
-        let position = self.here();
-        let mut words = self.args.take(separated_list1(multispace1, name))?;
-        words.retain(|word| !QUALIFIERS.contains(word));
-        let pointers =
-            self.args.take(many0_count((multispace0, char('*'), opt((multispace0, tag("const"))))))?;
-        let count = self.args.take(delimited((multispace0, char('[')), u32, char(']')));
-        Some(TypeName { base: words.join(" "), pointers, count, position })
-            .filter(|_| !words.is_empty() && pointers <= POINTER_LIMIT)
+    /// `x =>` or `(x, y) =>`.
+    fn lambda_head(&mut self) -> Option<Vec<&'line str>> {
+        let several = delimited(
+            char('('),
+            separated_list0(char(','), delimited(multispace0, identifier, multispace0)),
+            char(')'),
+        );
+        self.args
+            .skip_space()
+            .take(terminated(several.or(identifier.map(|it| vec![it])), (multispace0, tag("=>"))))
+    }
+
+    /// Parts with commas between them, up to and past a closing bracket.
+    fn list<T>(&mut self, closing: &str, mut part: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut parts = Vec::new();
+        while !self.token(closing) {
+            if !parts.is_empty() {
+                self.require(",")?;
+            }
+            parts.push(part(self)?);
+        }
+        Ok(parts)
+    }
+
+    /// One of winnt.h's, after its `#`.
+    fn header_macro(&mut self, position: usize) -> Result<Node> {
+        let name = self.args.take(terminated(identifier, (multispace0, char('('))));
+        let first =
+            |reader: &mut Self| reader.cpp_assignment().and_then(|it| reader.require(",").map(|()| it));
+        let kind = match name.unwrap_or_default() {
+            "FIELD_OFFSET" => self.layout(Layout::Offset)?.1,
+            "RTL_FIELD_SIZE" => self.layout(Layout::Size)?.1,
+            "RTL_SIZEOF_THROUGH_FIELD" => self.layout(Layout::End)?.1,
+            "CONTAINING_RECORD" => {
+                let (address, (ty, offset)) = (first(self)?, self.layout(Layout::Offset)?);
+                let bytes = TypeName { base: "char".into(), declarators: Vec::new(), position }.pointer();
+                let start = Kind::Binary(
+                    Binary::Subtract,
+                    self.node(Kind::Cast(bytes, address))?,
+                    self.node(offset)?,
+                );
+                Kind::Cast(ty.pointer(), self.node(start)?)
+            }
+            "RTL_NUMBER_OF" => {
+                let array = self.cpp_assignment()?;
+                let item = self.node(Kind::Unary(Unary::Dereference, array.clone()))?;
+                Kind::Binary(Binary::Divide, self.node(Kind::SizeOf(array))?, self.node(Kind::SizeOf(item))?)
+            }
+            "RTL_CONTAINS_FIELD" => {
+                let (of, size, name) = (first(self)?, first(self)?, self.member_path()?);
+                let member = self.node(Kind::Member { is_indirect: true, of: of.clone(), name })?;
+                let (address, one) = (
+                    self.node(Kind::Unary(Unary::AddressOf, member))?,
+                    self.node(Kind::Literal(Primitive::INT, 1.into()))?,
+                );
+                let bytes = TypeName { base: "char".into(), declarators: Vec::new(), position }.pointer();
+                let end = self.node(Kind::Binary(Binary::Add, address, one))?;
+                let length = Kind::Binary(
+                    Binary::Subtract,
+                    self.node(Kind::Cast(bytes.clone(), end))?,
+                    self.node(Kind::Cast(bytes, of))?,
+                );
+                Kind::Binary(Binary::Compare([true, true, false]), self.node(length)?, size)
+            }
+            _ => return Err(Error::At("Syntax error at", position)),
+        };
+        self.require(")")?;
+        self.node(kind)
+    }
+
+    /// `Type, member`.
+    fn layout(&mut self, question: Layout) -> Result<(TypeName, Kind)> {
+        let ty = TypeName::take(self.args).ok_or(Error::At("Unexpected token", self.args.position()))?;
+        self.require(",")?;
+        Ok((ty.clone(), Kind::Layout(question, ty, self.member_path()?)))
+    }
+
+    fn member_path(&mut self) -> Result<String> {
+        let path = self.args.skip_space().take(recognize(separated_list1(char('.'), identifier)));
+        path.map(String::from).ok_or(Error::At("Unexpected token", self.args.position()))
     }
 
     fn step(&mut self, operator: Binary, target: Node, yields_old: bool, position: usize) -> Result<Node> {
@@ -218,7 +313,7 @@ impl Reader<'_, '_> {
         if self.nodes > NODE_LIMIT {
             return Err(format!("The C++ expression has more than {NODE_LIMIT} parts.").into());
         }
-        Ok(Node(Box::new(kind), position))
+        Ok(Node(kind.into(), position))
     }
 
     fn next_binary(&mut self) -> Option<(&'static str, u8, Binary)> {
@@ -250,17 +345,5 @@ impl Reader<'_, '_> {
 
 fn starts_operand(text: &str) -> bool {
     let is_count = text.starts_with(['L', 'l']) && !text[1..].starts_with(char::is_alphabetic);
-    !is_count && text.starts_with(|c: char| c.is_alphanumeric() || "_@('~".contains(c))
-}
-
-/// Perhaps with a module and scopes.
-fn name(input: &str) -> Parsed<'_, &str> {
-    let letter = || satisfy(|c| c.is_alphabetic() || "_$".contains(c));
-    let part = || recognize((letter(), many0_count(letter().or(satisfy(char::is_numeric)))));
-    let module = terminated(
-        many1_count(satisfy(|c| c.is_alphanumeric() || "_$".contains(c))),
-        (char('!'), not(char('='))),
-    );
-    let scopes = many0_count((tag("::"), opt(char('~')), part()));
-    recognize((opt(module), opt(tag("::")), part(), scopes)).parse(input)
+    !is_count && text.starts_with(|c: char| c.is_alphanumeric() || "_@('~$#".contains(c))
 }

@@ -1,0 +1,7 @@
+//! Types and their layouts.
+
+use super::table::Command;
+
+#[rustfmt::skip]
+pub static ROWS: &[Command] = &[
+];

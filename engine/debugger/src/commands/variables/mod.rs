@@ -1,0 +1,7 @@
+//! A frame's variables.
+
+use super::table::Command;
+
+#[rustfmt::skip]
+pub static ROWS: &[Command] = &[
+];

@@ -1,0 +1,1 @@
+//! Threads, frames and variables as data, for a debug adapter.

@@ -1,0 +1,63 @@
+use std::{cmp::Ordering, rc::Rc};
+
+use super::{Format, Object};
+use crate::{Session, error::Result, values::Number};
+
+/// What objects are told apart and ordered by.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Identity {
+    Integer(i128),
+    Float(u64),
+    Text(Rc<str>),
+    Parts(Vec<Identity>),
+}
+
+impl Session {
+    pub(crate) fn identity(&self, object: &Object) -> Result<Identity> {
+        self.deeper(|| match object {
+            Object::Text(text) => Ok(Identity::Text(text.clone())),
+            Object::Model(model) => match model.summary(self)? {
+                Some(summary) => Ok(Identity::Text(summary.into())),
+                None => model
+                    .properties(self)?
+                    .iter()
+                    .map(|it| self.identity(&it.object))
+                    .collect::<Result<_>>()
+                    .map(Identity::Parts),
+            },
+            Object::Native(value) if value.ty.record().is_some() => {
+                Ok(match self.view(object, &Format::default())?.text {
+                    Some(text) => Identity::Text(text.trim_matches('"').into()),
+                    None => Identity::Integer(value.address().unwrap_or(0).into()),
+                })
+            }
+            _ => Ok(match self.number_of(object)? {
+                Number::Integer(value) => Identity::Integer(value),
+                Number::Float(value) if value.fract() == 0.0 => Identity::Integer(value as i128),
+                Number::Float(value) => Identity::Float(value.to_bits()),
+            }),
+        })
+    }
+}
+
+impl Identity {
+    pub fn compare(&self, other: &Identity) -> Ordering {
+        let number = |it: &Identity| match it {
+            Identity::Integer(value) => Some(Number::Integer(*value)),
+            Identity::Float(bits) => Some(Number::Float(f64::from_bits(*bits))),
+            _ => None,
+        };
+        let rank = |it: &Identity| [number(it).is_some(), matches!(it, Identity::Text(_))].map(|is| !is);
+        match (self, other, number(self).zip(number(other))) {
+            (_, _, Some((a, b))) => a.compare(b).unwrap_or_else(|| a.float().total_cmp(&b.float())),
+            (Identity::Text(a), Identity::Text(b), _) => a.cmp(b),
+            (Identity::Parts(a), Identity::Parts(b), _) => a
+                .iter()
+                .zip(b)
+                .map(|(a, b)| a.compare(b))
+                .find(|it| it.is_ne())
+                .unwrap_or(a.len().cmp(&b.len())),
+            _ => rank(self).cmp(&rank(other)),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Calling a method of an object.
+
+use super::{Object, Specifier, queries::wrong_arguments};
+use crate::{
+    Session,
+    args::Args,
+    error::Result,
+    expression::{NoNames, Syntax},
+};
+
+const TEXT_LIMIT: usize = 16 << 20;
+
+impl Session {
+    pub(crate) fn call_method(&self, object: &Object, name: &str, arguments: &[Object]) -> Result<Object> {
+        let found = match (object, name, arguments) {
+            (Object::Failure(message), ..) => return Err((&**message).into()),
+            (_, "ToDisplayString", []) => Some(self.display_string(object, "")),
+            (_, "ToDisplayString", [Object::Text(format)]) => {
+                Some(self.display_string(object, &format!(",{format}")))
+            }
+            (Object::Text(text), ..) => self.text_method(text, name, arguments).transpose(),
+            _ => self.query(object, name, arguments),
+        };
+        found.unwrap_or_else(|| {
+            self.call(
+                &self.property(object, name)?.ok_or(format!("Unable to bind name '{name}'"))?,
+                arguments,
+            )
+        })
+    }
+
+    fn display_string(&self, object: &Object, format: &str) -> Result<Object> {
+        let mut format = Args::apart(format, Syntax::Cpp, Specifier::parse)?.evaluate(self, &NoNames)?;
+        format.hides_address |= format.string_unit.is_some();
+        Ok(self.view(object, &format)?.text.unwrap_or_default().as_str().into())
+    }
+
+    /// Places and lengths count UTF-16 units, as in WinDbg.
+    fn text_method(&self, text: &str, name: &str, arguments: &[Object]) -> Result<Option<Object>> {
+        let units = Vec::from_iter(text.encode_utf16());
+        let number = |index: usize| {
+            let number = arguments.get(index).map(|it| self.number_of(it)).transpose();
+            number.map(|it| it.map_or(TEXT_LIMIT, |it| it.integer().clamp(0, TEXT_LIMIT as i128) as usize))
+        };
+        let span =
+            || number(0).and_then(|start| Ok(start.min(units.len())..(start + number(1)?).min(units.len())));
+        let place = |found: Option<usize>| {
+            Object::signed(found.map_or(-1, |at| text[..at].encode_utf16().count() as i64))
+        };
+        let result = match (name, arguments) {
+            ("Contains", [Object::Text(part)]) => return Ok(Some(text.contains(&**part).into())),
+            ("StartsWith", [Object::Text(part)]) => return Ok(Some(text.starts_with(&**part).into())),
+            ("EndsWith", [Object::Text(part)]) => return Ok(Some(text.ends_with(&**part).into())),
+            ("IndexOf", [Object::Text(part)]) => return Ok(Some(place(text.find(&**part)))),
+            ("LastIndexOf", [Object::Text(part)]) => return Ok(Some(place(text.rfind(&**part)))),
+            ("ToUpper", []) => text.to_uppercase(),
+            ("ToLower", []) => text.to_lowercase(),
+            ("Trim", []) => text.trim().into(),
+            ("Substring", [_] | [_, _]) => String::from_utf16_lossy(&units[span()?]),
+            ("Remove", [_] | [_, _]) => {
+                String::from_utf16_lossy(&[&units[..span()?.start], &units[span()?.end..]].concat())
+            }
+            ("PadLeft", [_]) => " ".repeat(number(0)?.saturating_sub(units.len())) + text,
+            ("PadRight", [_]) => text.to_owned() + &" ".repeat(number(0)?.saturating_sub(units.len())),
+            ("Replace", [Object::Text(old), Object::Text(new)]) => {
+                bounded(text.len().saturating_add(text.matches(&**old).count().saturating_mul(new.len())))?;
+                text.replace(&**old, new)
+            }
+            (
+                "Contains" | "StartsWith" | "EndsWith" | "IndexOf" | "LastIndexOf" | "Substring" | "Remove"
+                | "Replace",
+                _,
+            ) => {
+                return Err(wrong_arguments(name));
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(result.as_str().into()))
+    }
+
+    /// Two objects as one text.
+    pub(crate) fn concatenate(&self, left: &Object, right: &Object) -> Result<Object> {
+        let [left, right] = [left, right].map(|it| self.text_of(it, &Default::default()));
+        let text = left? + &right?;
+        bounded(text.len()).map(|()| text.as_str().into())
+    }
+}
+
+fn bounded(length: usize) -> Result {
+    if length > TEXT_LIMIT {
+        Err(format!("The string would be longer than {} MiB", TEXT_LIMIT >> 20).into())
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,244 @@
+//! The data model: what `dx`, NatVis and the debug views compute with and show. It holds the target's typed values,
+//! and objects that exist only in the debugger.
+
+mod debugger;
+mod folds;
+mod format;
+mod identity;
+mod methods;
+mod native;
+mod queries;
+mod view;
+
+use std::{cell::RefCell, collections::BTreeMap, ops::Range, rc::Rc};
+
+pub use format::{Format, Specifier};
+pub use view::View;
+
+use crate::{
+    Session,
+    error::{Error, Result},
+    values::{Number, Primitive, Unreadable, Value},
+};
+
+#[derive(Clone)]
+pub enum Object {
+    Native(Value),
+    /// A literal or a result. Its type is not shown.
+    Number(Value),
+    Text(Rc<str>),
+    Model(Rc<dyn Model>),
+    /// A child that could not be had. Its siblings may still be.
+    Failure(Rc<str>),
+}
+
+/// An error ends the items.
+pub type Items<'a> = Box<dyn Iterator<Item = Result<Child>> + 'a>;
+
+/// A collection, and for each of its keys the arguments of `OrderBy` and whether it descends.
+pub type Order<'a> = (&'a Object, Vec<(Vec<Object>, bool)>);
+
+pub trait Model {
+    /// What is shown on its own line.
+    fn summary(&self, _session: &Session) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    fn properties(&self, _session: &Session) -> Result<Vec<Child>> {
+        Ok(Vec::new())
+    }
+
+    /// Those after the first `skipped`, read as they are taken. `None` unless it is a collection.
+    fn items<'a>(self: Rc<Self>, _session: &'a Session, _skipped: u64) -> Option<Items<'a>> {
+        None
+    }
+
+    /// Whether its items are numbered from zero in order, so that one can be skipped to.
+    fn is_sequence(&self) -> bool {
+        false
+    }
+
+    /// How many items it has, if that is known without going through them.
+    fn count(&self, _session: &Session) -> Option<u64> {
+        None
+    }
+
+    fn call(&self, _session: &Session, _arguments: &[Object]) -> Result<Object> {
+        Err("Object is not callable".into())
+    }
+
+    /// If it is sorted, how, so that `ThenBy` can add to that.
+    fn order(&self) -> Option<Order<'_>> {
+        None
+    }
+
+    /// How many queries it is made of.
+    fn depth(&self) -> usize {
+        0
+    }
+}
+
+#[derive(Clone)]
+pub struct Child {
+    pub label: Label,
+    pub object: Object,
+    pub format: Format,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Label {
+    /// That of a pointer's only child.
+    None,
+    Name(Rc<str>),
+    Field {
+        name: Rc<str>,
+        offset: u64,
+        bits: Option<Range<u8>>,
+    },
+    /// Shown in decimal.
+    Index(u64),
+    /// Shown in hexadecimal.
+    Key(u64),
+}
+
+/// What `dx @$name = ...` has set.
+pub type UserVariables = RefCell<BTreeMap<String, Object>>;
+
+/// An object whose children are worked out when they are asked for.
+#[derive(Default)]
+pub struct Bag {
+    pub summary: Option<String>,
+    properties: Option<Box<ChildSource>>,
+    items: Option<Box<ChildSource>>,
+}
+
+type ChildSource = dyn Fn(&Session) -> Result<Vec<Child>>;
+
+impl Bag {
+    pub fn of(properties: impl Fn(&Session) -> Result<Vec<Child>> + 'static) -> Self {
+        Bag::default().with(properties)
+    }
+
+    pub fn with(self, properties: impl Fn(&Session) -> Result<Vec<Child>> + 'static) -> Self {
+        Bag { properties: Some(Box::new(properties)), ..self }
+    }
+
+    pub fn list(items: impl Fn(&Session) -> Result<Vec<Child>> + 'static) -> Self {
+        Bag { items: Some(Box::new(items)), ..Bag::default() }
+    }
+
+    pub fn called(self, summary: impl Into<String>) -> Self {
+        Bag { summary: Some(summary.into()), ..self }
+    }
+}
+
+impl Model for Bag {
+    fn summary(&self, _: &Session) -> Result<Option<String>> {
+        Ok(self.summary.clone())
+    }
+
+    fn properties(&self, session: &Session) -> Result<Vec<Child>> {
+        self.properties.as_ref().map_or(Ok(Vec::new()), |properties| properties(session))
+    }
+
+    fn items<'a>(self: Rc<Self>, session: &'a Session, skipped: u64) -> Option<Items<'a>> {
+        Some(listed(self.items.as_ref()?(session), skipped))
+    }
+}
+
+/// Items that are all at hand.
+pub fn listed<'a>(children: Result<Vec<Child>>, skipped: u64) -> Items<'a> {
+    match children {
+        Ok(children) => Box::new(children.into_iter().skip(skipped.try_into().unwrap_or(usize::MAX)).map(Ok)),
+        Err(error) => Box::new(std::iter::once(Err(error))),
+    }
+}
+
+impl Child {
+    pub fn new(label: Label, object: impl Into<Object>) -> Self {
+        Child { label, object: object.into(), format: Format::default() }
+    }
+
+    pub fn named(name: &str, object: impl Into<Object>) -> Self {
+        Child::new(Label::Name(name.into()), object)
+    }
+}
+
+impl Label {
+    pub fn name(&self) -> Option<&str> {
+        if let Label::Name(name) | Label::Field { name, .. } = self { Some(name) } else { None }
+    }
+
+    pub fn number(&self) -> Option<u64> {
+        if let Label::Index(number) | Label::Key(number) = self { Some(*number) } else { None }
+    }
+
+    /// Without a field's offset.
+    pub fn text(&self, format: &Format) -> String {
+        match (self, format.radix) {
+            (Label::Index(number), Some(16)) | (Label::Key(number), None | Some(16)) => {
+                format!("[{number:#x}]")
+            }
+            (Label::Index(number) | Label::Key(number), _) => format!("[{number}]"),
+            _ => self.name().unwrap_or_default().into(),
+        }
+    }
+}
+
+impl Object {
+    pub fn signed(value: i64) -> Self {
+        Object::Number(Value::new(Primitive::INT64, Number::Integer(value.into())))
+    }
+
+    /// Its value, if it has a C++ type.
+    pub fn value(&self) -> Option<&Value> {
+        if let Object::Native(value) | Object::Number(value) = self { Some(value) } else { None }
+    }
+
+    /// Keeps a failure as a child, so that it ends nothing else.
+    pub fn or_failure(result: Result<Object>) -> Result<Object> {
+        match result {
+            Err(Error::Message(message)) => Ok(Object::Failure(message.into())),
+            result => result,
+        }
+    }
+}
+
+impl From<Value> for Object {
+    fn from(value: Value) -> Self {
+        Object::Native(value)
+    }
+}
+
+impl From<u64> for Object {
+    fn from(value: u64) -> Self {
+        Object::Number(Value::unsigned(value))
+    }
+}
+
+impl From<bool> for Object {
+    fn from(holds: bool) -> Self {
+        Object::Number(Value::new(Primitive::BOOL, u64::from(holds).into()))
+    }
+}
+
+impl From<&str> for Object {
+    fn from(text: &str) -> Self {
+        Object::Text(text.into())
+    }
+}
+
+impl From<Bag> for Object {
+    fn from(bag: Bag) -> Self {
+        Object::Model(Rc::new(bag))
+    }
+}
+
+impl From<Unreadable> for Error {
+    fn from(unreadable: Unreadable) -> Self {
+        match unreadable {
+            Unreadable::Memory(address) => format!("Unable to read memory at Address {address:#x}").into(),
+            Unreadable::Unavailable => "<value unavailable>".into(),
+        }
+    }
+}

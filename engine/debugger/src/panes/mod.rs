@@ -1,0 +1,1 @@
+//! Memory, code and modules as data, for the windows that show them.

@@ -1,0 +1,171 @@
+//! The parts of an object: its bases, its members, and the class that it really has.
+
+use std::rc::Rc;
+
+use wdbg_model::{ReadAt, ReadExt};
+
+use super::{Member, Number, Type, Value};
+use crate::Session;
+
+/// A damaged class may derive from itself.
+const SUBOBJECT_LIMIT: usize = 256;
+/// How far into its whole object a base is sought.
+const BASE_DISTANCE_LIMIT: u64 = 1 << 16;
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: Rc<str>,
+    /// From the start of the whole object.
+    pub offset: u64,
+    pub value: Value,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Data,
+    Static,
+    VirtualTable,
+}
+
+impl Value {
+    /// Its bases and then itself, each after its own bases, and last the virtual bases whose places can be read.
+    pub fn subobjects(&self, memory: &dyn ReadAt) -> Vec<(u64, Value)> {
+        let (mut all, mut budget) = (Vec::new(), SUBOBJECT_LIMIT);
+        collect_bases(&self.ty, 0, &mut all, &mut budget);
+        for member in self.ty.members().iter() {
+            if let Member::VirtualBase { ty, pointer_offset, slot } = member
+                && let Some(offset) = self.virtual_base_offset(memory, *pointer_offset, *slot)
+            {
+                collect_bases(ty, offset, &mut all, &mut budget);
+            }
+        }
+        all.into_iter().map(|(offset, ty)| (offset, self.part(offset, ty))).collect()
+    }
+
+    /// Itself as one of its bases.
+    pub fn as_base(&self, memory: &dyn ReadAt, base: &Type) -> Option<Value> {
+        self.subobjects(memory).into_iter().map(|it| it.1).find(|it| it.ty == *base)
+    }
+
+    fn virtual_base_offset(&self, memory: &dyn ReadAt, pointer_offset: i64, slot: u64) -> Option<u64> {
+        let at = self.address()?.wrapping_add_signed(pointer_offset);
+        // The pointer's size is not recorded, and a 32-bit object may be in a 64-bit dump.
+        let entry = |size| memory.u32(memory.uint(at, size)?.checked_add(slot.checked_mul(4)?)?);
+        Some(pointer_offset.wrapping_add((entry(8).or_else(|| entry(4))? as i32).into()) as u64)
+    }
+}
+
+fn collect_bases(ty: &Type, offset: u64, all: &mut Vec<(u64, Type)>, budget: &mut usize) {
+    let Some(left) = budget.checked_sub(1) else { return };
+    *budget = left;
+    for member in ty.members().iter() {
+        if let Member::Base { ty, offset: inner } = member {
+            collect_bases(ty, offset.wrapping_add(*inner), all, budget);
+        }
+    }
+    all.push((offset, ty.clone()));
+}
+
+impl Session {
+    /// An object's members, with those of its bases in their places.
+    pub(crate) fn fields(&self, object: &Value) -> Vec<Field> {
+        let of = |(offset, part): (u64, Value)| {
+            Vec::from_iter(part.ty.members().iter().filter_map(|member| self.field(offset, &part, member)))
+        };
+        object.subobjects(self.readable()).into_iter().flat_map(of).collect()
+    }
+
+    /// A member by its name, which may be `Base::name`. One of a derived class hides one of a base.
+    pub(crate) fn member(&self, object: &Value, name: &str) -> Option<Value> {
+        let (base, name) = name.rsplit_once("::").unwrap_or(("", name));
+        let in_part = |part: &Value| {
+            part.ty.members().iter().find_map(|member| match member {
+                Member::Field { name: own, .. } | Member::Static { name: own, .. } if **own == *name => {
+                    self.field(0, part, member).map(|field| field.value)
+                }
+                Member::Nested { ty, .. } => enumerator(ty, name),
+                _ => None,
+            })
+        };
+        base.is_empty().then(|| in_part(object)).flatten().or_else(|| {
+            let parts = object.subobjects(self.readable()).into_iter().rev().map(|it| it.1);
+            parts
+                .filter(|it| it.ty.named().is_some_and(|it| it.name.ends_with(base)))
+                .find_map(|it| in_part(&it))
+        })
+    }
+
+    /// The whole object that this is a base of, by the name of its table of virtual functions.
+    pub(crate) fn derived(&self, object: &Value) -> Option<Value> {
+        let (memory, address) = (self.readable(), object.address()?);
+        let is_table = |it: &Member| matches!(it, Member::VirtualTable(_));
+        let parts = object.subobjects(memory);
+        let (_, holder) = parts.iter().find(|(_, part)| part.ty.members().iter().any(is_table))?;
+        let table = memory.pointer(self.arch(), holder.address()?)?;
+        let symbol = Some(self.modules.locate(table)).filter(|it| it.start == table)?.symbol?;
+        let class = symbol.split_once("::`vftable'")?.0.trim_start_matches("const ");
+        let ty = self.type_in(self.modules.at(table)?, class).filter(|ty| *ty != object.ty)?;
+        let distances = (0..ty.size().min(BASE_DISTANCE_LIMIT)).step_by(4);
+        distances.map(|back| Value::at(ty.clone(), address.wrapping_sub(back))).find(|whole| {
+            whole
+                .subobjects(memory)
+                .iter()
+                .any(|(_, part)| part.ty == object.ty && part.address() == Some(address))
+        })
+    }
+
+    fn field(&self, start: u64, part: &Value, member: &Member) -> Option<Field> {
+        let (name, offset, value, role) = match member {
+            Member::Field { name, ty, offset, bits } => (
+                name.clone(),
+                *offset,
+                Value { bits: bits.clone(), ..part.part(*offset, ty.clone()) },
+                Role::Data,
+            ),
+            Member::VirtualTable(ty) => {
+                ("__VFN_table".into(), 0, part.part(0, ty.clone()), Role::VirtualTable)
+            }
+            Member::Static { name, ty } => {
+                let value = self.module_of(&part.ty).zip(part.ty.named());
+                let value = value
+                    .and_then(|(module, class)| self.global_in(module, &format!("{}::{name}", class.name)));
+                (name.clone(), 0, value.unwrap_or_else(|| Value::unavailable(ty.clone())), Role::Static)
+            }
+            _ => return None,
+        };
+        Some(Field { name, offset: start.wrapping_add(offset), value, role })
+    }
+}
+
+pub fn enumerator(ty: &Type, name: &str) -> Option<Value> {
+    ty.primitive()?;
+    ty.members().iter().find_map(|member| match member {
+        Member::Enumerator { name: own, value } if **own == *name => {
+            Some(Value::new(ty.clone(), Number::Integer(*value)))
+        }
+        _ => None,
+    })
+}
+
+impl Value {
+    /// The name that its enumeration has for a number. Compilers differ on the sign that they record.
+    pub fn enumerator_name(&self, number: Number) -> Option<Rc<str>> {
+        let mask = u64::MAX >> (64 - 8 * self.ty.size().clamp(1, 8));
+        self.ty.members().iter().find_map(|member| match member {
+            Member::Enumerator { name, value } if (*value ^ number.integer()) as u64 & mask == 0 => {
+                Some(name.clone())
+            }
+            _ => None,
+        })
+    }
+}
+
+impl Session {
+    /// Of a member, which may be a path such as `links.next`.
+    pub(crate) fn field_offset(&self, ty: &Type, path: &str) -> Option<u64> {
+        path.split('.')
+            .try_fold(Value::at(ty.clone(), 0), |object, name| self.member(&object, name.trim()))?
+            .address()
+    }
+}

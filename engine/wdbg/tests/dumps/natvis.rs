@@ -1,0 +1,1 @@
+//! NatVis files and the built-in views.

@@ -1,0 +1,1 @@
+//! Parameters and local variables.
