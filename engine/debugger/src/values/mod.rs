@@ -2,12 +2,12 @@
 
 mod lookup;
 mod members;
-mod text;
+pub mod text;
 
 use std::{ops::Range, rc::Rc};
 
 pub use members::{Field, Role};
-pub use text::show;
+pub use text::{brief, show};
 use wdbg_model::{ReadAt, ReadExt};
 pub use wdbg_symbols::types::{Class, Member, Primitive, Type};
 

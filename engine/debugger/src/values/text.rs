@@ -3,10 +3,11 @@
 use wdbg_cpu::format_float;
 use wdbg_model::Arch;
 
-use super::{Class, Number, Primitive, Type, Value};
+use super::{Class, Number, Place, Primitive, Type, Unreadable, Value};
 use crate::{Session, error::Result, output::Output, strings::Encoding};
 
 const STRING_LIMIT: u64 = 256;
+const UNAVAILABLE: &str = "<value unavailable>";
 
 /// `number` is the value's own, already read, unless it is a structure.
 pub fn show(session: &Session, out: &mut Output, value: &Value, number: Option<Number>) -> Result {
@@ -28,6 +29,40 @@ pub fn show(session: &Session, out: &mut Output, value: &Value, number: Option<N
         text => text.unwrap_or_default(),
     };
     out.line(format_args!(" \"{text}\""))
+}
+
+/// What `dv`, `kp` and `x` put after `=`.
+pub fn brief(session: &Session, value: &Value) -> String {
+    let ty = &value.ty;
+    if ty.record().is_some() || matches!(ty, Type::Array(..) | Type::Function(_) | Type::Void) {
+        return match &value.place {
+            Place::Held(bytes) if bytes.iter().all(Option::is_none) => UNAVAILABLE.into(),
+            _ => ty.to_string(),
+        };
+    }
+    match (value.number(session.readable()), ty.primitive()) {
+        (Err(Unreadable::Memory(_)), _) => "<Memory access error>".into(),
+        (Err(Unreadable::Unavailable), _) => UNAVAILABLE.into(),
+        (Ok(number), _) if ty.named().is_some() => match value.enumerator_name(number) {
+            Some(name) => format!("{name} (0n{})", number.integer()),
+            None => format!("0n{} (No matching enumerant)", number.integer()),
+        },
+        (Ok(number), Some(ty)) => primitive(ty, number, session.settings.radix),
+        (Ok(number), None) => {
+            let address = number.integer() as u64;
+            let digits = session.arch().format(address);
+            let encoding = match ty.item().and_then(Type::primitive) {
+                Some(Primitive::CHAR | Primitive::UCHAR) => Encoding::Narrow,
+                Some(Primitive::WCHAR) => Encoding::Utf16,
+                _ => return format!("0x{digits}"),
+            };
+            let text = match encoding.terminated(session.readable(), address, STRING_LIMIT) {
+                None if address != 0 => format!("--- memory read error at address 0x{digits} ---"),
+                text => text.unwrap_or_default(),
+            };
+            format!("0x{digits} \"{text}\"")
+        }
+    }
 }
 
 fn primitive(ty: Primitive, number: Number, radix: u32) -> String {

@@ -2,7 +2,11 @@
 
 use wdbg_symbols::{EntryKind, Symbols, TypeId};
 
-use crate::{Session, modules::Match, values::Type};
+use crate::{
+    Session,
+    modules::Match,
+    values::{self, Type, Value},
+};
 
 const NO_TYPE: &str = "<no type information>";
 
@@ -22,10 +26,9 @@ impl Match<'_> {
         }
     }
 
-    /// The one place that turns a variable into text. Values cannot be read yet, so each shows as WinDbg shows
-    /// a structure: by its type.
-    fn value(&self, _: &Session, id: TypeId) -> String {
-        self.ask(|symbols| symbols.type_of(id)).map(|ty| ty.to_string()).unwrap_or_else(|| NO_TYPE.into())
+    fn value(&self, session: &Session, id: TypeId) -> String {
+        let ty = self.ask(|symbols| symbols.type_of(id));
+        ty.map_or_else(|| NO_TYPE.into(), |ty| values::brief(session, &Value::at(ty, self.address())))
     }
 
     pub(super) fn parameters(&self) -> Option<String> {
