@@ -1,6 +1,6 @@
 import type { Session } from "./engine/session";
 import type { Listener } from "./engine/transport";
-import type { FromWebview, SourceLink, Status, ToWebview, WindowSettings } from "./messages";
+import type { FromWebview, SourceLink, Status, ToWebview, View, WindowSettings } from "./messages";
 import type { CompleteParams, Line, SourceOpened, Summary } from "./protocol";
 import { Scrollback } from "./scrollback";
 
@@ -11,6 +11,7 @@ const RUNNING = "Running…";
 export interface Tab {
   post(message: ToWebview): void;
   showSource(file: string, line: number): void;
+  openView(view: View): void;
   close(): void;
   /** Asked before each command, so that going offline also holds for a dump that is already open. */
   mayDownload(): boolean;
@@ -74,6 +75,9 @@ export class CommandWindow {
       case "openSource":
         void this.openSource(message.link);
         break;
+      case "openView":
+        this.tab.openView(message.view);
+        break;
     }
   }
 
@@ -130,7 +134,8 @@ export class CommandWindow {
     }
   }
 
-  private readonly listener: Listener = async (notification) => {
+  /** Shows in this window what the engine says during a request. */
+  readonly listener: Listener = async (notification) => {
     switch (notification.method) {
       case "output":
         this.scrollback.append(notification.params.lines);

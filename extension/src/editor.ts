@@ -2,32 +2,30 @@ import path from "node:path";
 import * as vscode from "vscode";
 import { CommandWindow } from "./commandWindow";
 import type { Downloads } from "./downloads/downloads";
+import type { Dump, Dumps } from "./dumps";
 import { Session } from "./engine/session";
 import { WorkerTransport } from "./engine/workerTransport";
-import type { FromWebview } from "./messages";
+import type { FromWebview, View } from "./messages";
 import { confirm, showSource } from "./openSource";
 import { page } from "./page";
 import { isOffline, targetFor, windowSettings } from "./settings";
 
 export const VIEW_TYPE = "windbg.dumpAnalyzer";
 
+const VIEW_COMMANDS: Record<View, string> = {
+  memory: "windbg.openMemory",
+  disassembly: "windbg.openDisassembly",
+  modules: "windbg.showModules",
+  debug: "windbg.openDebugView",
+};
+
 /** Joins a session, a command window and a webview into an editor tab. */
 export class DumpEditorProvider implements vscode.CustomReadonlyEditorProvider {
-  /** In order of use, the latest last. */
-  private readonly windows = new Map<vscode.WebviewPanel, CommandWindow>();
-
   constructor(
     private readonly dist: vscode.Uri,
     private readonly downloads: Downloads,
+    private readonly dumps: Dumps,
   ) {}
-
-  /** Shows the dump that was used last and runs a line in it. Returns false if none is open. */
-  runInLastUsed(line: string): boolean {
-    const [panel, window] = [...this.windows].findLast(([, window]) => window.hasDump) ?? [];
-    panel?.reveal();
-    window?.submit(line);
-    return window !== undefined;
-  }
 
   openCustomDocument(uri: vscode.Uri): vscode.CustomDocument {
     return { uri, dispose: () => undefined };
@@ -38,6 +36,7 @@ export class DumpEditorProvider implements vscode.CustomReadonlyEditorProvider {
     const window = new CommandWindow(windowSettings(), {
       post: (message) => void webview.postMessage(message),
       showSource: (file, line) => void showSource(path.resolve(path.dirname(uri.fsPath), file), line),
+      openView: (view) => void vscode.commands.executeCommand(VIEW_COMMANDS[view], uri),
       close: () => void panel.dispose(),
       mayDownload: () => !isOffline(),
     });
@@ -47,15 +46,8 @@ export class DumpEditorProvider implements vscode.CustomReadonlyEditorProvider {
       vscode.workspace.onDidChangeConfiguration((change) => {
         if (change.affectsConfiguration("windbg.console")) window.configure(windowSettings());
       }),
-      panel.onDidChangeViewState(() => {
-        if (panel.active && this.windows.delete(panel)) this.windows.set(panel, window);
-      }),
     );
-    this.windows.set(panel, window);
-    panel.onDidDispose(() => {
-      this.windows.delete(panel);
-      subscriptions.dispose();
-    });
+    panel.onDidDispose(() => void subscriptions.dispose());
 
     const asset = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(this.dist, name)).toString();
     webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [this.dist] };
@@ -64,7 +56,15 @@ export class DumpEditorProvider implements vscode.CustomReadonlyEditorProvider {
       style: asset("webview.css"),
       styleSource: webview.cspSource,
     });
-    void window.open(() => this.startSession(uri));
+    void window.open(() => {
+      const session = this.startSession(uri);
+      const dump: Dump = { uri, name: path.basename(uri.fsPath), session, window, panel };
+      const opening = session.onDidChange(() => {
+        opening.dispose();
+        this.dumps.add(dump);
+      });
+      return session;
+    });
   }
 
   private startSession(uri: vscode.Uri): Session {

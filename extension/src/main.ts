@@ -1,18 +1,22 @@
 import * as vscode from "vscode";
 import { clearCredential, setCredential } from "./credentials";
 import { Downloads } from "./downloads/downloads";
+import { Dumps, runIn } from "./dumps";
 import { DumpEditorProvider, VIEW_TYPE } from "./editor";
 import { registerScriptLanguage } from "./language/providers";
+import { registerPanes } from "./panes/register";
 import { authentication } from "./settings";
 
 export function activate({ extensionUri, secrets, subscriptions }: vscode.ExtensionContext): void {
   const dist = vscode.Uri.joinPath(extensionUri, "dist");
   const downloads = new Downloads(vscode.Uri.joinPath(dist, "downloader.cjs").fsPath, secrets);
-  const provider = new DumpEditorProvider(dist, downloads);
+  const dumps = new Dumps();
+  const provider = new DumpEditorProvider(dist, downloads, dumps);
   subscriptions.push(
     vscode.window.registerCustomEditorProvider(VIEW_TYPE, provider, {
       webviewOptions: { retainContextWhenHidden: true },
     }),
+    registerPanes(dist, dumps),
     registerScriptLanguage(vscode.Uri.joinPath(dist, "language.cjs").fsPath),
     vscode.commands.registerCommand("windbg.openDump", openDump),
     vscode.commands.registerCommand("windbg.setSymbolServerCredential", () =>
@@ -20,7 +24,10 @@ export function activate({ extensionUri, secrets, subscriptions }: vscode.Extens
     ),
     vscode.commands.registerCommand("windbg.clearSymbolServerCredential", () => clearCredential(secrets)),
     vscode.commands.registerCommand("windbg.showSymbolDiagnostics", () => {
-      if (provider.runInLastUsed("!sym report")) return;
+      if (dumps.active?.window.hasDump) {
+        runIn(dumps.active, "!sym report");
+        return;
+      }
       void vscode.window.showInformationMessage(
         "Open a dump first: symbol diagnostics are about its modules.",
       );

@@ -4,6 +4,9 @@ import type { CompleteParams, Completions, Line, Link, Summary } from "./protoco
 
 export type SourceLink = Extract<Link, { kind: "source" }>;
 
+/** What the buttons in the summary open. */
+export type View = "memory" | "disassembly" | "modules" | "debug";
+
 export interface WindowSettings {
   scrollback: number;
   historySize: number;
@@ -35,4 +38,5 @@ export type FromWebview =
   | { type: "complete"; asked: CompleteParams }
   | { type: "cancel" }
   | { type: "clear" }
+  | { type: "openView"; view: View }
   | { type: "openSource"; link: SourceLink };

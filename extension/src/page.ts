@@ -7,20 +7,12 @@ export interface Assets {
   styleSource: string;
 }
 
-/** The webview's markup. It holds nothing from a dump: that arrives in messages, and is set as text. */
-export function page({ script, style, styleSource }: Assets): string {
-  const nonce = randomUUID();
-  const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${styleSource}; base-uri 'none'; form-action 'none'`;
-  return `<!doctype html>
-<html lang="en">
-<head>
-  <meta charset="utf-8">
-  <meta http-equiv="Content-Security-Policy" content="${policy}">
-  <meta name="viewport" content="width=device-width, initial-scale=1">
-  <link rel="stylesheet" href="${style}">
-  <title>WinDBG Dump Analyzer</title>
-</head>
-<body data-phase="loading">
+/** The editor's markup. It holds nothing from a dump: that arrives in messages, and is set as text. */
+export function page(assets: Assets): string {
+  return securePage(
+    assets,
+    "WinDBG Dump Analyzer",
+    `
   <header id="summary" hidden>
     ${icon(ICONS.crash, "crash")}${icon(ICONS.info, "info")}
     <div>
@@ -29,6 +21,7 @@ export function page({ script, style, styleSource }: Assets): string {
       <dl id="facts"></dl>
       <ul id="problems" aria-label="Problems with this dump"></ul>
     </div>
+    <nav id="views" aria-label="Other views of this dump"></nav>
   </header>
   <section id="failure" role="alert" hidden>
     ${icon(ICONS.crash, "crash")}
@@ -69,7 +62,24 @@ export function page({ script, style, styleSource }: Assets): string {
         placeholder="Opening the dump…" disabled>
       <div id="activity"><span id="progress"></span><button id="cancel">Cancel <kbd>Esc</kbd></button></div>
     </div>
-  </footer>
+  </footer>`,
+  );
+}
+
+/** A page that can load nothing but its own script and style. */
+export function securePage({ script, style, styleSource }: Assets, title: string, body: string): string {
+  const nonce = randomUUID();
+  const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${styleSource}; base-uri 'none'; form-action 'none'`;
+  return `<!doctype html>
+<html lang="en">
+<head>
+  <meta charset="utf-8">
+  <meta http-equiv="Content-Security-Policy" content="${policy}">
+  <meta name="viewport" content="width=device-width, initial-scale=1">
+  <link rel="stylesheet" href="${style}">
+  <title>${title}</title>
+</head>
+<body data-phase="loading">${body}
   <script nonce="${nonce}" src="${script}"></script>
 </body>
 </html>`;
@@ -87,11 +97,11 @@ const ICONS = {
   close: "M3.5 3.5l9 9m0-9l-9 9",
 };
 
-function icon(path: string, kind = ""): string {
+export function icon(path: string, kind = ""): string {
   return `<svg class="icon ${kind}" viewBox="0 0 16 16" aria-hidden="true"><path d="${path}"/></svg>`;
 }
 
-function iconButton(id: string, label: string, path: string): string {
+export function iconButton(id: string, label: string, path: string): string {
   return `<button id="${id}" class="action" title="${label}" aria-label="${label}">${icon(path)}</button>`;
 }
 

@@ -2,9 +2,9 @@
 
 export type JsonRpc = "2.0";
 
-export type Request = { jsonrpc: JsonRpc, id: number, } & ({ "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams });
+export type Request = { jsonrpc: JsonRpc, id: number, } & ({ "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams } | { "method": "resolve", "params": ResolveParams } | { "method": "findMemory", "params": FindMemoryParams } | { "method": "memory", "params": MemoryParams } | { "method": "code", "params": Viewport } | { "method": "modules" });
 
-export type Call = { "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams };
+export type Call = { "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams } | { "method": "resolve", "params": ResolveParams } | { "method": "findMemory", "params": FindMemoryParams } | { "method": "memory", "params": MemoryParams } | { "method": "code", "params": Viewport } | { "method": "modules" };
 
 export type OpenParams = { path: string, symbolPath: string, imagePath: string, symbols: SymbolSettings, 
 /**
@@ -19,6 +19,10 @@ workspaceFolders?: Array<string>,
  * The last checkpoint of an engine that died. Its paths replace those above.
  */
 restore: Checkpoint | null, 
+/**
+ * The last revision of an engine that died, to count on from.
+ */
+revision?: number, 
 /**
  * Symbol and image files that must not be opened.
  */
@@ -63,12 +67,12 @@ export type Task = { "kind": "get", url: string, headers: Array<[string, string]
 
 export type Response = { jsonrpc: JsonRpc, id: number, } & ({ "result": Answer } | { "error": Failure });
 
-export type Answer = Opened | Executed | Completions | SourceOpened;
+export type Answer = Opened | Executed | Completions | SourceOpened | Resolved | Rows | ModuleList;
 
 /**
  * The result of each method.
  */
-export type Results = { open: Opened, execute: Executed, complete: Completions, openSource: SourceOpened, };
+export type Results = { open: Opened, execute: Executed, complete: Completions, openSource: SourceOpened, resolve: Resolved, findMemory: Resolved, memory: Rows, code: Rows, modules: ModuleList, };
 
 export type Opened = { summary: Summary, state: State, };
 
@@ -81,7 +85,11 @@ export type State = { prompt: string,
 /**
  * Rises each time the target stops. What was read at an earlier stop is stale.
  */
-stop: number, checkpoint: Checkpoint, };
+stop: number, 
+/**
+ * Rises whenever memory, registers, symbols or the selected thread or frame may have changed.
+ */
+revision: number, checkpoint: Checkpoint, };
 
 /**
  * Enough of a session to carry on in a new one, if the engine dies.
@@ -169,4 +177,93 @@ export type SourceOpened = {
 /**
  * Why there was no file to open, fit to show to the user.
  */
-problem: string | null, };
+problem: string | null, state: State, };
+
+/**
+ * `0x` and hexadecimal digits, because JavaScript's numbers do not have 64 bits.
+ */
+export type Address = string;
+
+export type ResolveParams = { expression: string, };
+
+export type Resolved = { "address": Address } | { "problem": string };
+
+/**
+ * Asks for the nearest start of a run of readable memory, other than `from` itself.
+ */
+export type FindMemoryParams = { from: Address, direction: Direction, };
+
+export type Direction = "next" | "previous";
+
+export type MemoryParams = { viewport: Viewport, format: MemoryFormat, };
+
+export type MemoryFormat = "bytes" | "words" | "dwords" | "qwords" | "pointers" | "signed" | "unsigned" | "floats" | "doubles" | "bits" | "ascii" | "utf16";
+
+/**
+ * Up to 512 rows, the first of which is `skip` rows after the origin, or before it.
+ */
+export type Viewport = { origin: Origin, skip: number, count: number, };
+
+/**
+ * An address, or a position on the scrollbar from 0 to 1.
+ */
+export type Origin = Address | number;
+
+export type Rows = { 
+/**
+ * Fewer than were asked for at the end of the address space.
+ */
+rows: Array<Row>, 
+/**
+ * Of the first row on the scrollbar, from 0 to 1.
+ */
+position: number, 
+/**
+ * What the first row is in, such as a function or a thread's stack.
+ */
+place: string, 
+/**
+ * Whether none of the rows has a byte that can be read.
+ */
+isHole: boolean, };
+
+export type Row = { address: Address, 
+/**
+ * The address as commands print it.
+ */
+label: string, 
+/**
+ * The function that starts here.
+ */
+heading: string | null, cells: Array<Cell>, 
+/**
+ * Whether the selected frame is at this instruction.
+ */
+isCurrent: boolean, isEdited: boolean, };
+
+/**
+ * A row's cells follow each other with no space but their own.
+ */
+export type Cell = { text: string, mark?: CellMark, link?: Destination, };
+
+export type CellMark = "hole" | "edited" | "note";
+
+export type Destination = { address: Address, isCode: boolean, };
+
+export type ModuleList = { 
+/**
+ * The program, and then the rest by name.
+ */
+modules: Array<ModuleRow>, };
+
+export type ModuleRow = { name: string, base: Address, 
+/**
+ * Its first address and its end, as `lm` prints them.
+ */
+range: string, path: string, version: string | null, symbols: SymbolStatus, symbolFile: string | null, detailsCommand: string, 
+/**
+ * Absent once it has a symbol file.
+ */
+loadCommand: string | null, };
+
+export type SymbolStatus = "deferred" | "missing" | "exports" | "public" | "private" | "breakpad" | "mismatched";

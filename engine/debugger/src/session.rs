@@ -115,7 +115,7 @@ pub struct Session {
     pub(crate) interpreter: Interpreter,
     pub(crate) log: Rc<RefCell<Option<Log>>>,
     pub(crate) memory_state: commands::memory::State,
-    edits: Rc<Edits>,
+    pub(crate) edits: Rc<Edits>,
     pub(crate) edited_registers: HashMap<usize, Registers>,
     /// Where the threads' stacks are.
     pub(crate) stacks: OnceCell<RangeMap<()>>,

@@ -5,6 +5,10 @@ use ts_rs::TS;
 pub use wdbg_debugger::{
     Action, Checkpoint, ExceptionSummary, Line, LineKind, Link, Span, Summary,
     language::{Completion, CompletionKind, Completions, Diagnostic, Hover},
+    panes::{
+        Address, Cell, CellMark, Destination, Direction, FindMemoryParams, MemoryFormat, MemoryParams,
+        ModuleList, ModuleRow, Origin, ResolveParams, Resolved, Row, Rows, SymbolStatus, Viewport,
+    },
 };
 pub use wdbg_symstore::{Settings as SymbolSettings, download::Task};
 
@@ -30,6 +34,12 @@ pub enum Call {
     Execute(ExecuteParams),
     Complete(CompleteParams),
     OpenSource(OpenSourceParams),
+    // These five neither download nor change the session.
+    Resolve(ResolveParams),
+    FindMemory(FindMemoryParams),
+    Memory(MemoryParams),
+    Code(Viewport),
+    Modules,
 }
 
 #[derive(Debug, Deserialize, TS)]
@@ -46,6 +56,9 @@ pub struct OpenParams {
     pub workspace_folders: Option<Vec<String>>,
     /// The last checkpoint of an engine that died. Its paths replace those above.
     pub restore: Option<Checkpoint>,
+    /// The last revision of an engine that died, to count on from.
+    #[ts(optional)]
+    pub revision: Option<u32>,
     /// Symbol and image files that must not be opened.
     pub set_aside: Vec<String>,
 }
@@ -98,6 +111,9 @@ pub enum Answer {
     Execute(Executed),
     Complete(Completions),
     OpenSource(SourceOpened),
+    Resolved(Resolved),
+    Rows(Rows),
+    Modules(ModuleList),
 }
 
 /// The result of each method.
@@ -108,12 +124,18 @@ pub struct Results {
     pub execute: Executed,
     pub complete: Completions,
     pub open_source: SourceOpened,
+    pub resolve: Resolved,
+    pub find_memory: Resolved,
+    pub memory: Rows,
+    pub code: Rows,
+    pub modules: ModuleList,
 }
 
 #[derive(Debug, Serialize, TS)]
 pub struct SourceOpened {
     /// Why there was no file to open, fit to show to the user.
     pub problem: Option<String>,
+    pub state: State,
 }
 
 #[derive(Debug, Serialize, TS)]
@@ -129,11 +151,13 @@ pub struct Executed {
     pub cancelled: bool,
 }
 
-#[derive(Debug, Serialize, TS)]
+#[derive(Clone, Debug, Serialize, TS)]
 pub struct State {
     pub prompt: String,
     /// Rises each time the target stops. What was read at an earlier stop is stale.
     pub stop: u32,
+    /// Rises whenever memory, registers, symbols or the selected thread or frame may have changed.
+    pub revision: u32,
     pub checkpoint: Checkpoint,
 }
 

@@ -1,6 +1,6 @@
 use std::{cell::RefCell, io, rc::Rc, time::Duration};
 
-use wdbg_debugger::{Frontend, Options, Outcome, Session};
+use wdbg_debugger::{Frontend, Options, Outcome, Session, panes::Panes};
 use wdbg_model::{Cancelled, Host, HostFile};
 use wdbg_symstore::{Batch, Fetched, Fetcher};
 
@@ -27,6 +27,8 @@ pub struct Server {
     client: Rc<Client>,
     session: Option<Session>,
     stop: u32,
+    revision: u32,
+    panes: Panes,
 }
 
 /// Sends output in batches, and everything in order.
@@ -37,7 +39,13 @@ struct Client {
 
 impl Server {
     pub fn new(transport: Box<dyn Transport>) -> Self {
-        Server { client: Rc::new(Client { transport, pending: RefCell::default() }), session: None, stop: 0 }
+        Server {
+            client: Rc::new(Client { transport, pending: RefCell::default() }),
+            session: None,
+            stop: 0,
+            revision: 0,
+            panes: Panes::default(),
+        }
     }
 
     pub fn handle(&mut self, request: Request) -> Response {
@@ -46,6 +54,13 @@ impl Server {
             Call::Execute(params) => self.execute(params).map(Answer::Execute),
             Call::Complete(params) => self.complete(params).map(Answer::Complete),
             Call::OpenSource(params) => self.open_source(params).map(Answer::OpenSource),
+            Call::Resolve(params) => self.view(|panes, it| Answer::Resolved(panes.resolve(it, &params))),
+            Call::FindMemory(params) => {
+                self.view(|panes, it| Answer::Resolved(panes.find_memory(it, &params)))
+            }
+            Call::Memory(params) => self.view(|panes, it| Answer::Rows(panes.memory(it, &params))),
+            Call::Code(viewport) => self.view(|panes, it| Answer::Rows(panes.code(it, &viewport))),
+            Call::Modules => self.view(|_, it| Answer::Modules(it.module_list())),
         };
         self.client.flush();
         Response {
@@ -64,6 +79,7 @@ impl Server {
             lines,
             workspace_folders,
             restore,
+            revision,
             set_aside,
         } = params;
         let workspace_folders = workspace_folders.unwrap_or_default();
@@ -83,9 +99,11 @@ impl Server {
             session.restore(checkpoint);
         }
         self.stop += 1;
-        self.client.send(Event::Stopped(state(&session, self.stop)));
-        let session = self.session.insert(session);
-        Ok(Opened { summary: session.summary(), state: state(session, self.stop) })
+        self.revision = self.revision.max(revision.unwrap_or(0));
+        let summary = self.session.insert(session).summary();
+        let state = self.revise()?;
+        self.client.send(Event::Stopped(state.clone()));
+        Ok(Opened { summary, state })
     }
 
     fn execute(&mut self, ExecuteParams { line, download }: ExecuteParams) -> Result<Executed, Failure> {
@@ -97,7 +115,7 @@ impl Server {
         self.client.flush();
         let outcome = with_downloads(session, download, |session| session.execute(&line));
         let cancelled = outcome == Outcome::Cancelled;
-        Ok(Executed { state: state(session, self.stop), cancelled })
+        Ok(Executed { state: self.revise()?, cancelled })
     }
 
     fn complete(&mut self, CompleteParams { line, cursor }: CompleteParams) -> Result<Completions, Failure> {
@@ -108,7 +126,24 @@ impl Server {
     fn open_source(&mut self, params: OpenSourceParams) -> Result<SourceOpened, Failure> {
         let session = self.session.as_mut().ok_or_else(nothing_open)?;
         let open = |session: &mut Session| session.open_source(&params.path, params.line);
-        Ok(SourceOpened { problem: with_downloads(session, params.download, open) })
+        Ok(SourceOpened { problem: with_downloads(session, params.download, open), state: self.revise()? })
+    }
+
+    fn view(&mut self, read: impl FnOnce(&mut Panes, &mut Session) -> Answer) -> Result<Answer, Failure> {
+        Ok(read(&mut self.panes, self.session.as_mut().ok_or_else(nothing_open)?))
+    }
+
+    /// The state after a request that may have changed the session.
+    fn revise(&mut self) -> Result<State, Failure> {
+        let session = self.session.as_ref().ok_or_else(nothing_open)?;
+        self.revision += 1;
+        self.panes = Panes::default();
+        Ok(State {
+            prompt: session.prompt(),
+            stop: self.stop,
+            revision: self.revision,
+            checkpoint: session.checkpoint(),
+        })
     }
 }
 
@@ -122,10 +157,6 @@ fn with_downloads<T>(
 
 fn nothing_open() -> Failure {
     Failure { code: Failure::NOTHING_OPEN, message: "Open a dump first.".into() }
-}
-
-fn state(session: &Session, stop: u32) -> State {
-    State { prompt: session.prompt(), stop, checkpoint: session.checkpoint() }
 }
 
 impl Client {

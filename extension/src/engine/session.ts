@@ -1,7 +1,6 @@
 import path from "node:path";
 import type {
   Call,
-  Checkpoint,
   CompleteParams,
   Completions,
   Executed,
@@ -12,10 +11,11 @@ import type {
   OpenSourceParams,
   Results,
   SourceOpened,
+  State,
 } from "../protocol";
 import { EngineDied, type Listener, type Transport } from "./transport";
 
-export type Target = Omit<OpenParams, "restore" | "setAside">;
+export type Target = Omit<OpenParams, "restore" | "revision" | "setAside">;
 
 /** How long a cancelled request may run on before its engine is ended. */
 const CANCEL_GRACE_MS = 3000;
@@ -26,7 +26,8 @@ const CANCEL_GRACE_MS = 3000;
  */
 export class Session {
   private transport: Transport;
-  private checkpoint: Checkpoint | null = null;
+  private latest?: State;
+  private readonly watchers = new Set<(state: State) => void>();
   private readonly setAside: string[] = [];
   private queue: Promise<unknown> = Promise.resolve();
   private lastId = 0;
@@ -37,6 +38,17 @@ export class Session {
     private readonly startEngine: () => Transport,
   ) {
     this.transport = startEngine();
+  }
+
+  /** Absent until the dump is open. */
+  get state(): State | undefined {
+    return this.latest;
+  }
+
+  /** Tells of each new revision, whichever caller brought it about. */
+  onDidChange(watcher: (state: State) => void): { dispose(): void } {
+    this.watchers.add(watcher);
+    return { dispose: () => void this.watchers.delete(watcher) };
   }
 
   /** Rejects with a message fit to show. */
@@ -74,11 +86,12 @@ export class Session {
 
   dispose(): void {
     this.disposed = true;
+    this.watchers.clear();
     this.transport.kill();
   }
 
   /** Resolves to nothing if the engine died of it. This rejects only if the session cannot go on. */
-  private attempt<C extends Call>(
+  attempt<C extends Call>(
     call: C,
     listener: Listener,
     signal?: AbortSignal,
@@ -100,7 +113,8 @@ export class Session {
   }
 
   private async load(listener: Listener): Promise<Opened> {
-    const params = { ...this.target, restore: this.checkpoint, setAside: this.setAside };
+    const { checkpoint = null, revision = 0 } = this.latest ?? {};
+    const params = { ...this.target, restore: checkpoint, revision, setAside: this.setAside };
     try {
       return await this.call({ method: "open", params }, listener);
     } catch (error) {
@@ -136,6 +150,12 @@ export class Session {
     await listener({ jsonrpc: "2.0", method: "output", params: { lines } });
   }
 
+  private adopt(state: State): void {
+    const isNew = state.revision !== this.latest?.revision;
+    this.latest = state;
+    if (isNew) for (const watcher of [...this.watchers]) watcher(state);
+  }
+
   private async call<C extends Call>(
     call: C,
     listener: Listener,
@@ -153,7 +173,7 @@ export class Session {
       signal?.addEventListener("abort", cancel);
       const response = await answer;
       if ("error" in response) throw new Error(response.error.message);
-      if ("state" in response.result) this.checkpoint = response.result.state.checkpoint;
+      if ("state" in response.result) this.adopt(response.result.state);
       return response.result as Results[C["method"]];
     } finally {
       signal?.removeEventListener("abort", cancel);

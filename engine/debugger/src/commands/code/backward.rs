@@ -35,13 +35,18 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
             return Ok(());
         }
         let listing = Listing::new(session)?;
-        let start = match start_in_step(&listing, end, count)? {
-            None => nearest_start(&listing, end, count)?,
-            start => start,
-        };
+        let start = start_before(&listing, end, count)?;
         let mut start = start.ok_or(Error::CaretPhrase("Unable to find valid previous instruction for"))?;
         listing.show(out, &mut start, Extent::Count(count))
     })
+}
+
+/// Where the `count` instructions before `end` start.
+pub fn start_before(listing: &Listing, end: u64, count: u64) -> Result<Option<u64>> {
+    match start_in_step(listing, end, count)? {
+        None => nearest_start(listing, end, count),
+        start => Ok(start),
+    }
 }
 
 /// Decodes from far enough back to be in step, and succeeds if an instruction then ends at `end`.

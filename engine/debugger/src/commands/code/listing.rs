@@ -38,7 +38,7 @@ impl<'a> Listing<'a> {
         Ok(Listing { is_physical: true, ..Listing::of(session, session.target.physical_memory()?) })
     }
 
-    fn of(session: &'a Session, memory: &'a dyn ReadAt) -> Self {
+    pub fn of(session: &'a Session, memory: &'a dyn ReadAt) -> Self {
         Listing {
             session,
             memory,
@@ -96,7 +96,7 @@ impl<'a> Listing<'a> {
         }
         out.text(arch.format(address)).text(" ");
         let Some(instruction) = self.decode(address) else {
-            return out.line(options.layout().unreadable(&self.cut_off_bytes(address))).map(|()| None);
+            return out.line(self.unreadable(address)).map(|()| None);
         };
         let text = self.text(&instruction);
         let target = instruction.branch_target().map(|target| (target, arch.format(target)));
@@ -125,6 +125,11 @@ impl<'a> Listing<'a> {
             Some(registers) => instruction.text_in_context(&name, registers, self.memory),
             None => instruction.text(&name),
         }
+    }
+
+    /// The line of an instruction that cannot be read, after the address.
+    pub fn unreadable(&self, address: u64) -> String {
+        self.session.code_options.layout().unreadable(&self.cut_off_bytes(address))
     }
 
     /// The source line of an address, if the user wants lines.

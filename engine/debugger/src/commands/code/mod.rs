@@ -1,10 +1,10 @@
 //! Disassembly.
 
-mod backward;
+pub mod backward;
 mod blocks;
 mod entry;
 mod function;
-mod listing;
+pub mod listing;
 mod options;
 mod search;
 pub mod unassemble;
