@@ -61,6 +61,16 @@ fn scientific(value: f64, decimals: usize) -> (String, i32) {
     (mantissa.to_owned(), exponent.parse().unwrap_or(0))
 }
 
+/// The nearest double to an x87 register's value.
+pub fn extended_to_double(value: u128) -> f64 {
+    let (mantissa, exponent) = (value as u64, (value >> 64) as i32 & 0x7fff);
+    let magnitude = match exponent {
+        0x7fff if mantissa << 1 != 0 => f64::NAN,
+        _ => mantissa as f64 / 2f64.powi(63) * 2f64.powi(exponent - 0x3fff),
+    };
+    if value >> 79 & 1 == 1 { -magnitude } else { magnitude }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,7 +3,7 @@
 use std::{ops::Range, rc::Rc};
 
 use wdbg_formats::pe::Headers;
-use wdbg_model::{ReadAt, Registers};
+use wdbg_model::{ReadAt, Register, Registers};
 use wdbg_symbols::Symbols;
 
 use crate::x86;
@@ -55,6 +55,10 @@ pub struct Frame {
     pub ip: u64,
     /// Those that calls do not preserve keep the values of the frames below, as in WinDbg.
     pub registers: Registers,
+    /// Only those that are known to be this frame's own.
+    pub recovered: Registers,
+    /// On x86, what the offsets of variables count from when they name no register.
+    pub virtual_frame: Option<u64>,
     pub found_by: Method,
     /// Whether `ip` is where execution stopped, rather than where a call will return.
     pub is_interrupted: bool,
@@ -88,21 +92,32 @@ pub(crate) struct Cursor {
     pub is_interrupted: bool,
     /// On x86, the bytes of arguments that it passed to its callee, if known.
     pub callee_arguments: Option<u32>,
+    /// The nonvolatile registers that its callee may have changed, and saved who knows where.
+    pub doubted: Vec<Register>,
+    /// That of its callee, if the step here worked it out.
+    pub callee_virtual_frame: Option<u64>,
+}
+
+impl Cursor {
+    pub fn new(registers: Registers, found_by: Method, callee_arguments: Option<u32>) -> Self {
+        let (is_interrupted, doubted) = (found_by == Method::Context, Vec::new());
+        Cursor { registers, found_by, is_interrupted, callee_arguments, doubted, callee_virtual_frame: None }
+    }
 }
 
 pub struct Walk<'a> {
     program: &'a dyn Program,
     stack: Range<u64>,
-    next: Option<Cursor>,
+    /// With those of its registers that were recovered.
+    next: Option<(Cursor, Registers)>,
     has_guessed: bool,
 }
 
 impl<'a> Walk<'a> {
     /// Guesses stay within `stack`.
     pub fn new(program: &'a dyn Program, registers: Registers, stack: Range<u64>) -> Self {
-        let top =
-            Cursor { registers, found_by: Method::Context, is_interrupted: true, callee_arguments: Some(0) };
-        Walk { program, stack, next: Some(top), has_guessed: false }
+        let top = Cursor::new(registers.clone(), Method::Context, Some(0));
+        Walk { program, stack, next: Some((top, registers)), has_guessed: false }
     }
 }
 
@@ -110,7 +125,7 @@ impl Iterator for Walk<'_> {
     type Item = Frame;
 
     fn next(&mut self) -> Option<Frame> {
-        let cursor = self.next.take()?;
+        let (cursor, mut recovered) = self.next.take()?;
         let (ip, sp) = cursor.registers.ip().zip(cursor.registers.sp())?;
         let step = x86::unwind::Step {
             program: self.program,
@@ -131,8 +146,14 @@ impl Iterator for Walk<'_> {
             })
         });
         self.has_guessed |= exit.is_some_and(|exit| exit.found_by.is_guess());
-        self.next = caller.filter(|caller| caller.is_interrupted || caller.registers.ip() != Some(0));
+        caller.iter().for_each(|caller| step.confirm_frame_pointer(&mut recovered, caller));
+        let virtual_frame = step.virtual_frame(&recovered, caller.as_ref());
+        let caller = caller.filter(|caller| caller.is_interrupted || caller.registers.ip() != Some(0));
+        self.next = caller.map(|caller| {
+            let recovered = step.recovered(&recovered, &caller);
+            (caller, recovered)
+        });
         let Cursor { registers, found_by, is_interrupted, .. } = cursor;
-        Some(Frame { ip, registers, found_by, is_interrupted, base, exit })
+        Some(Frame { ip, registers, recovered, virtual_frame, found_by, is_interrupted, base, exit })
     }
 }

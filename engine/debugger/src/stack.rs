@@ -20,6 +20,8 @@ pub struct StackFrame {
     /// Shared by a function and the calls inlined into it.
     pub physical: Rc<Frame>,
     pub inline: Option<Inline>,
+    /// How many inlined calls lead from the function to it.
+    pub inline_depth: usize,
     /// Whether this frame, or any that it was reached through, was a guess.
     pub is_guessed: bool,
 }
@@ -53,11 +55,12 @@ impl Session {
             };
             let call = physical.lookup_address();
             let inlines = self.modules.inlines(call).into_iter();
+            let depths = (0..=inlines.len()).rev();
             let inlines = inlines.map(|(site, it)| (site.moved(ip), it.line.clone(), Some(it)));
             // As in WinDbg, a caller's line is the one that it will resume at, if that is still its own.
             let resumes_here = physical.is_interrupted || self.modules.locate(ip).start == site.start;
             let source = self.modules.line(if resumes_here { ip } else { call });
-            for (site, source, inline) in inlines.chain([(site, source, None)]) {
+            for ((site, source, inline), inline_depth) in inlines.chain([(site, source, None)]).zip(depths) {
                 let physical = physical.clone();
                 frames.push(StackFrame {
                     number: self.scope.first_frame() + frames.len(),
@@ -65,6 +68,7 @@ impl Session {
                     source,
                     physical,
                     inline,
+                    inline_depth,
                     is_guessed,
                 });
             }

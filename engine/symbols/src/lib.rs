@@ -11,6 +11,7 @@ mod pdb;
 pub mod source;
 pub mod types;
 mod undecorate;
+mod variables;
 
 use std::{collections::BTreeMap, rc::Rc};
 
@@ -20,6 +21,8 @@ pub use listing::{Entries, Entry, EntryKind, Filter, Part, TypeId};
 pub use pdb::{Pdb, PdbError};
 use source::Sources;
 use types::{Global, Type, TypeSource};
+pub use variables::{Base, Storage, Variable, VariableKind};
+use wdbg_model::Arch;
 
 /// Line numbers that tell a debugger how to step, and are no place in the source.
 const MARKER_LINES: [u32; 2] = [0xfe_efee, 0xf0_0f00];
@@ -71,6 +74,12 @@ pub trait Symbols: Sources {
     }
 
     fn signature_at(&self, _rva: u32) -> Option<Signature> {
+        None
+    }
+
+    /// The variables in scope at `rva`, those of inner blocks first. They are the function's own at depth zero, and
+    /// otherwise those of the call that is inlined so deep there.
+    fn variables_at(&self, _arch: Arch, _rva: u32, _inline_depth: usize) -> Option<Rc<[Variable]>> {
         None
     }
 

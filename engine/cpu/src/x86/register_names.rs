@@ -93,10 +93,11 @@ impl NamedRegister {
                 });
             }
         }
-        for (suffix, shift) in [("l", 0), ("h", 64)] {
+        let lanes = [("/0", 0, 32), ("/1", 32, 32), ("/2", 64, 32), ("/3", 96, 32)];
+        for (suffix, shift, bits) in [("l", 0, 64), ("h", 64, 64)].into_iter().chain(lanes) {
             if let Some(number) = name.strip_suffix(suffix).and_then(|name| numbered(name, "xmm", xmm_count))
             {
-                return Some(NamedRegister { shift, ..whole(xmm(number), 64) });
+                return Some(NamedRegister { shift, ..whole(xmm(number), bits) });
             }
         }
         let special_bits =

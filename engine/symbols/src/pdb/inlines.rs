@@ -13,6 +13,8 @@ pub struct Site {
     /// The inlined function, in the id stream.
     pub id: u32,
     depth: usize,
+    /// Where its record starts among the function's.
+    pub record: usize,
     pub rows: Vec<Row>,
 }
 
@@ -25,8 +27,10 @@ impl InlineSites {
     /// `runs` is the function's code: the run at its entry, and then the fragments split from it.
     pub fn read(records: &[u8], runs: &[Range<u32>], lines: &Lines) -> Self {
         let mut sites = Vec::new();
-        let mut depth = 0usize;
+        let (mut depth, mut end) = (0usize, 0);
         for record in SymIter::new(records) {
+            let start = end;
+            end += 4 + record.data.len();
             let program_offset = match record.kind {
                 SymKind::S_INLINESITE => 12,
                 SymKind::S_INLINESITE2 => 16,
@@ -37,7 +41,7 @@ impl InlineSites {
                 _ => continue,
             };
             if let Some((id, program)) = record.data.u32(8).zip(record.data.get(program_offset..)) {
-                sites.push(Site { id, depth, rows: run(program, runs, lines.inlinee(id)) });
+                sites.push(Site { id, depth, record: start, rows: run(program, runs, lines.inlinee(id)) });
             }
             depth += 1;
         }

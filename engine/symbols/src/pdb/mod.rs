@@ -15,17 +15,21 @@ mod msf;
 mod msfz;
 mod queries;
 mod record;
+mod registers;
 mod source;
 mod type_reader;
 mod types;
 mod unit;
+mod variables;
 
 use std::{
     cell::{OnceCell, RefCell},
     collections::HashMap,
+    num::NonZeroUsize,
     rc::Rc,
 };
 
+use lru::LruCache;
 use wdbg_formats::pe::Section;
 use wdbg_model::{File, PdbId, ReadExt};
 
@@ -38,12 +42,14 @@ use self::{
     types::TypeStream,
     unit::Unit,
 };
+use crate::Variable;
 
 const INFO_STREAM: u16 = 1;
 const TYPE_STREAM: u16 = 2;
 const DBI_STREAM: u16 = 3;
 const ID_STREAM: u16 = 4;
 const STRINGS_HEADER_SIZE: u64 = 12;
+const REMEMBERED_SCOPES: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PdbError {
@@ -59,6 +65,8 @@ pub enum PdbError {
     Unsupported(&'static str),
 }
 
+type Scope = Option<Rc<[Variable]>>;
+
 pub struct Pdb {
     pub id: PdbId,
     container: Container,
@@ -73,6 +81,8 @@ pub struct Pdb {
     units: RefCell<HashMap<u16, Rc<Unit>>>,
     /// Inlined functions by id: the same few are met in every stack.
     inlinees: RefCell<HashMap<u32, Option<queries::Inlinee>>>,
+    /// By address and inline depth: a script asks again for each name that it uses.
+    scopes: RefCell<LruCache<(u32, usize), Scope>>,
     /// The start of each variable and function, and its place among the globals. The file has no such map.
     private_order: OnceCell<Vec<(u32, u32)>>,
 }
@@ -103,6 +113,7 @@ impl Pdb {
             fpo: container.stream(dbi.debug_stream(DebugStream::Fpo)),
             units: RefCell::default(),
             inlinees: RefCell::default(),
+            scopes: RefCell::new(LruCache::new(REMEMBERED_SCOPES)),
             private_order: OnceCell::new(),
             container,
             dbi,

@@ -3,7 +3,7 @@
 use std::{ops::Deref, rc::Rc};
 
 use ms_codeview::syms::{Proc, ProcFlags, RefSym2, SymIter, SymKind};
-use wdbg_model::ReadExt;
+use wdbg_model::{Arch, ReadExt};
 
 use super::{
     Pdb, frames,
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Detail, Entries, Entry, Filter, FrameLayout, Inline, Parameter, Part, Signature, SourceLine, Symbol,
-    Symbols, TypeId,
+    Symbols, TypeId, Variable,
     types::{Global, Type, TypeSource},
     undecorate::{literal_size, undecorate},
 };
@@ -163,6 +163,14 @@ impl Symbols for Pdb {
         let parameters =
             declared.parameters.iter().map(|ty| Parameter { ty: ty.clone(), name: names.next() }).collect();
         Some(Signature { convention: declared.convention, result: declared.result.clone(), parameters })
+    }
+
+    fn variables_at(&self, arch: Arch, rva: u32, inline_depth: usize) -> Option<Rc<[Variable]>> {
+        let read = || {
+            let (function, linked) = self.function_at(rva)?;
+            self.read_variables(arch, (&function.unit, &function), linked, inline_depth).map(Rc::from)
+        };
+        self.scopes.borrow_mut().get_or_insert((rva, inline_depth), read).clone()
     }
 
     fn never_returns(&self, rva: u32) -> bool {

@@ -41,7 +41,16 @@ pub struct Function {
     pub prologue_size: u32,
     /// Its own record and those nested in it.
     pub records: Range<u64>,
+    /// Absent for the run at the entry.
+    pub separated: Option<Separated>,
     inline_sites: OnceCell<InlineSites>,
+}
+
+pub struct Separated {
+    /// Its `S_SEPCODE` record and those nested in that.
+    records: Range<u64>,
+    /// The offset of the record of the function or block that it was split from.
+    pub parent: u64,
 }
 
 impl Unit {
@@ -60,17 +69,26 @@ impl Unit {
             // A scope says where it ends, so what it holds need not be read now.
             offset = offset.max(record.body.u32(4).map_or(0, u64::from));
             match header.symbol_kind() {
-                SymKind::S_SEPCODE => fragments.extend(fragment(&record, addresses)),
+                SymKind::S_SEPCODE => fragments.extend(fragment(&record, header.offset..offset, addresses)),
                 _ => functions.extend(Function::parse(&record, header.offset..offset, addresses)),
             }
         }
         functions.sort_by_key(|function| function.code.start);
         let mut counts = HashMap::new();
-        let with_parent = |(code, entry): (Range<u32>, u32)| {
+        let with_parent = |(code, entry, separated): (Range<u32>, u32, Separated)| {
             let parent = &functions[functions.binary_search_by_key(&entry, |it| it.entry).ok()?];
             let (name, records) = (parent.name.clone(), parent.records.clone());
             let fragment = *counts.entry(entry).and_modify(|count| *count += 1).or_insert(1);
-            Some(Function { name, code, fragment, records, inline_sites: OnceCell::new(), ..*parent })
+            let separated = Some(separated);
+            Some(Function {
+                name,
+                code,
+                fragment,
+                records,
+                separated,
+                inline_sites: OnceCell::new(),
+                ..*parent
+            })
         };
         let fragments: Vec<_> = fragments.into_iter().filter_map(with_parent).collect();
         functions.extend(fragments);
@@ -96,6 +114,12 @@ impl Unit {
     /// The bytes of a function's records.
     pub fn records(&self, function: &Function) -> Vec<u8> {
         self.symbols.bytes_up_to(function.records.start, function.records.end - function.records.start)
+    }
+
+    /// The bytes of the records that only a run of separated code has.
+    pub fn separated_records(&self, function: &Function) -> Vec<u8> {
+        let records = function.separated.as_ref().map_or(0..0, |it| it.records.clone());
+        self.symbols.bytes_up_to(records.start, records.end - records.start)
     }
 
     pub fn inline_sites<'a>(&self, function: &'a Function, addresses: &Addresses) -> &'a InlineSites {
@@ -151,14 +175,24 @@ impl Function {
             type_index,
             prologue_size,
             records,
+            separated: None,
             inline_sites: OnceCell::new(),
         })
     }
 }
 
 /// The code of an `S_SEPCODE` record, and the entry of the function that it was split from.
-fn fragment(record: &Record, addresses: &Addresses) -> Option<(Range<u32>, u32)> {
+fn fragment(
+    record: &Record,
+    records: Range<u64>,
+    addresses: &Addresses,
+) -> Option<(Range<u32>, u32, Separated)> {
     let body = &record.body;
     let start = addresses.linked(body.u16(24)?, body.u32(16)?)?;
-    Some((start..start.saturating_add(body.u32(8)?), addresses.linked(body.u16(26)?, body.u32(20)?)?))
+    let entry = addresses.linked(body.u16(26)?, body.u32(20)?)?;
+    Some((
+        start..start.saturating_add(body.u32(8)?),
+        entry,
+        Separated { records, parent: body.u32(0)?.into() },
+    ))
 }

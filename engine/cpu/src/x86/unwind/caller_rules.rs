@@ -41,16 +41,14 @@ impl Step<'_> {
         let mut registers = self.cursor.registers.clone();
         registers.set(SP, frame_address);
         registers.set(IP, Some(evaluate(rules.get(".ra")?, frame_address)?));
+        let mut restored = Vec::new();
         for (name, expression) in rules {
             if let Some(named) = NamedRegister::find(self.arch, name) {
                 registers.set(named.register, evaluate(expression, frame_address));
+                restored.push(named.register);
             }
         }
-        Some(Cursor {
-            registers,
-            found_by: Method::UnwindData,
-            is_interrupted: false,
-            callee_arguments: None,
-        })
+        // Many tools write rules for the return address alone.
+        Some(Cursor::new(registers, Method::UnwindData, None).sure_only_of(|it| restored.contains(&it)))
     }
 }

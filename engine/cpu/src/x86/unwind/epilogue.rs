@@ -38,6 +38,8 @@ impl Step<'_> {
     pub(super) fn by_running_to_return(&self) -> Option<Cursor> {
         let mut registers = Some(&self.cursor.registers).filter(|_| self.cursor.is_interrupted)?.clone();
         let mut factory = InstructionInfoFactory::new();
+        // Only pops are run, so what any other instruction writes is not known.
+        let mut doubted = Vec::new();
         let mut address = self.ip;
         for _ in 0..INSTRUCTION_LIMIT {
             let instruction = self.decode(address)?;
@@ -47,17 +49,23 @@ impl Step<'_> {
                 FlowControl::UnconditionalBranch if !self.is_function_start(target) => address = target,
                 FlowControl::Return | FlowControl::UnconditionalBranch => {
                     let caller = self.returning(registers.clone(), registers.sp()?, Method::Instructions)?;
-                    return self.may_be_return_address(caller.registers.ip()?).then_some(caller);
+                    return self
+                        .may_be_return_address(caller.registers.ip()?)
+                        .then_some(Cursor { doubted, ..caller });
                 }
-                FlowControl::Next if self.release(&instruction, &mut registers).is_some() => {}
+                FlowControl::Next if self.release(&instruction, &mut registers).is_some() => {
+                    doubted.retain(|&it| Some(it) != general_register(instruction.op0_register()));
+                }
                 FlowControl::Next => {
                     let written = factory.info(&instruction).used_registers().iter();
-                    let mut written =
-                        written.filter(|it| !matches!(it.access(), OpAccess::Read | OpAccess::CondRead));
-                    if written
-                        .any(|it| matches!(general_register(it.register().full_register()), Some(SP | BP)))
+                    for it in written.filter(|it| !matches!(it.access(), OpAccess::Read | OpAccess::CondRead))
                     {
-                        return None;
+                        let whole = it.register().full_register();
+                        match general_register(whole) {
+                            Some(SP | BP) => return None,
+                            None if whole.is_zmm() => doubted.push(xmm(whole.number() as u8)),
+                            register => doubted.extend(register),
+                        }
                     }
                 }
                 _ => return None,

@@ -1,13 +1,24 @@
 //! x86 frames that the PDB describes.
 
-use wdbg_model::{Arch, Register, registers::x86::*};
+use wdbg_model::{Arch, Register, Registers, registers::x86::*};
 use wdbg_symbols::{FrameLayout, FrameRule};
 
 use super::{Step, program};
 use crate::walk::{Cursor, Method};
 
-const VARIABLES: [(&str, Register); 6] =
-    [("$eip", IP), ("$esp", SP), ("$ebp", BP), ("$ebx", BX), ("$esi", SI), ("$edi", DI)];
+/// MSVC names some registers by their CodeView numbers.
+const VARIABLES: [(&str, Register); 10] = [
+    ("$eip", IP),
+    ("$esp", SP),
+    ("$ebp", BP),
+    ("$ebx", BX),
+    ("$esi", SI),
+    ("$edi", DI),
+    ("$20", BX),
+    ("$22", BP),
+    ("$23", SI),
+    ("$24", DI),
+];
 /// How far above its expected place a return address is sought.
 const SEARCH_LIMIT: u64 = 0x400;
 
@@ -36,7 +47,12 @@ impl Step<'_> {
                     let saved = saved.filter_map(|at| self.pointer(at));
                     registers.set(BP, saved.filter(|ebp| (slot..self.stack.end).contains(ebp)).min());
                 }
-                self.returning(registers, slot, found_by)
+                let saves_nothing = in_prologue || layout.saved_registers == 0;
+                let caller = self.returning(registers, slot, found_by)?;
+                Some(
+                    caller
+                        .sure_only_of(|it| !found_by.is_guess() && (saves_nothing || it == BP && !saves_ebp)),
+                )
             }
         }
     }
@@ -59,12 +75,44 @@ impl Step<'_> {
         let assigned = program::run(text, self.arch, self.program.memory(), input)?;
         let mut registers = self.cursor.registers.clone();
         registers.set(IP, None);
+        let mut restored = Vec::new();
         for (name, register) in VARIABLES {
             if let Some(&value) = assigned.get(name) {
                 registers.set(register, value);
+                restored.push(register);
             }
         }
-        Some(Cursor { registers, found_by, is_interrupted: false, callee_arguments: Some(layout.parameters) })
+        // Older compilers leave some of the saved registers out of the program.
+        let is_counted = |it: Register| restored.contains(&it) && (it != BP || text.contains(".raSearch"));
+        let named = [BX, BP, SI, DI].into_iter().filter(|&it| is_counted(it)).count();
+        let is_complete = 4 * named >= layout.saved_registers as usize;
+        let caller = Cursor::new(registers, found_by, Some(layout.parameters));
+        let caller = Cursor { callee_virtual_frame: assigned.get("$T0").copied().flatten(), ..caller };
+        Some(
+            caller.sure_only_of(|it| {
+                !found_by.is_guess() && (is_complete || it == BP || restored.contains(&it))
+            }),
+        )
+    }
+
+    /// The `$T0` of the frame's program. Without one it is the frame pointer, or else where the return address is.
+    pub fn virtual_frame(&self, recovered: &Registers, caller: Option<&Cursor>) -> Option<u64> {
+        if let Some(known) = caller.and_then(|it| it.callee_virtual_frame) {
+            return Some(known);
+        }
+        if self.arch != Arch::X86 {
+            return None;
+        }
+        let layout = self.layout();
+        match layout.as_ref().map(|layout| (layout, &layout.rule)) {
+            Some((layout, FrameRule::Program(text))) => self.run(text, layout)?.callee_virtual_frame,
+            Some((_, FrameRule::Omitted { .. })) => caller?.registers.sp()?.checked_sub(4),
+            // In a prologue, EBP is still the caller's.
+            _ => match caller.filter(|it| it.found_by == Method::Instructions) {
+                Some(caller) => caller.registers.sp()?.checked_sub(8),
+                None => recovered.get(BP),
+            },
+        }
     }
 
     /// The place of the return address, above `size` bytes of locals and saved registers.

@@ -40,6 +40,6 @@ impl Step<'_> {
         let mut registers = self.cursor.registers.clone();
         let ebp = registers.get(BP).filter(|&ebp| (self.sp..self.stack.end).contains(&ebp))?;
         registers.set(BP, self.pointer(ebp));
-        self.returning(registers, ebp + 4, found_by)
+        self.returning(registers, ebp + 4, found_by).map(|caller| caller.sure_only_of(|it| it == BP))
     }
 }

@@ -5,6 +5,7 @@ mod epilogue;
 mod frame_data;
 mod frame_pointer;
 mod program;
+mod recovery;
 mod scan;
 mod unwind_codes;
 mod x64;
@@ -74,7 +75,7 @@ impl Step<'_> {
         registers.set(IP, Some(self.pointer(slot)?));
         registers.set(SP, Some(slot.checked_add(self.arch.pointer_size())?));
         let callee_arguments = self.layout().map(|layout| layout.parameters);
-        Some(Cursor { registers, found_by, is_interrupted: false, callee_arguments })
+        Some(Cursor::new(registers, found_by, callee_arguments))
     }
 
     fn pointer(&self, address: u64) -> Option<u64> {

@@ -49,7 +49,7 @@ impl Step<'_> {
             let below = slot.checked_sub(4).and_then(|below| self.pointer(below));
             registers.set(BP, below.filter(|ebp| (slot..self.stack.end).contains(ebp)));
         }
-        self.returning(registers, slot, Method::Scan)
+        self.returning(registers, slot, Method::Scan).map(|caller| caller.sure_only_of(|_| false))
     }
 
     /// Whether nothing at hand rules out that a call returns to `address`.

@@ -1,0 +1,47 @@
+//! Where a function's variables are at one instruction, whatever describes them.
+
+use std::rc::Rc;
+
+use crate::types::Type;
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: Rc<str>,
+    pub ty: Type,
+    pub kind: VariableKind,
+    /// How many blocks of its function enclose it.
+    pub depth: usize,
+    /// The places that hold all of it, best first.
+    pub copies: Vec<Storage>,
+    /// The places of members that an optimiser split from it, each with its offset in the variable.
+    pub pieces: Vec<(u64, Storage)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VariableKind {
+    Parameter,
+    Local,
+    /// A variable from outside the function, which keeps it in a register for a while.
+    Global,
+}
+
+/// Registers go by the names that users type.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Storage {
+    Register(Rc<str>),
+    Relative(Base, i64),
+    /// At the second offset from the pointer that is at the first.
+    Indirect(Base, i64, i64),
+    /// At an RVA.
+    Fixed(u32),
+    /// At an offset in the module's thread-local block.
+    ThreadLocal(u32),
+    Constant(i128),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Base {
+    Register(Rc<str>),
+    /// An address in an x86 frame that no register need hold. The unwinder works it out.
+    VirtualFrame,
+}
