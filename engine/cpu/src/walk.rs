@@ -119,6 +119,27 @@ impl<'a> Walk<'a> {
         let top = Cursor::new(registers.clone(), Method::Context, Some(0));
         Walk { program, stack, next: Some((top, registers)), has_guessed: false }
     }
+
+    /// Skips up to `limit` frames, to the one with these registers. Also tells whether a guess led there.
+    pub fn resumed_at(mut self, registers: &Registers, limit: usize) -> Option<(Self, bool)> {
+        for _ in 0..limit {
+            self.next()?;
+            if self.next.as_ref()?.0.registers == *registers {
+                let has_guessed = self.has_guessed;
+                return Some((self, has_guessed));
+            }
+        }
+        None
+    }
+
+    /// Takes the first frame for one that waits in a call, which has overwritten its volatile registers.
+    pub fn within_call(mut self) -> Self {
+        if let Some((cursor, recovered)) = &mut self.next {
+            (cursor.is_interrupted, cursor.callee_arguments) = (false, None);
+            *recovered = x86::unwind::preserved(recovered);
+        }
+        self
+    }
 }
 
 impl Iterator for Walk<'_> {

@@ -2,14 +2,16 @@
 
 mod placement;
 
-use std::rc::Rc;
+use std::{collections::HashMap, rc::Rc};
 
-use wdbg_symbols::{Storage, Variable, VariableKind};
+use wdbg_model::ReadExt;
+use wdbg_symbols::{Storage, Variable};
 
 pub use self::placement::Placement;
 use crate::{
     Session,
-    error::Result,
+    error::{Error, Result},
+    modules::flag,
     stack::StackFrame,
     values::{Place, Value},
 };
@@ -19,6 +21,8 @@ pub struct Local {
     pub name: Rc<str>,
     /// `this` is one.
     pub is_parameter: bool,
+    /// Whether it is from outside the function, which keeps it in a register for a while.
+    pub is_global: bool,
     pub value: Value,
     /// Where the value was found, if it was and in one place.
     pub storage: Option<Storage>,
@@ -36,21 +40,46 @@ impl Local {
 impl Session {
     /// Of two with one name, that of the inner scope comes first.
     pub(crate) fn locals(&self, frame: &StackFrame) -> Vec<Local> {
-        let variables = self.variables_of(frame).unwrap_or_default();
-        let placement = Placement::new(self, frame);
-        let mut found = Vec::from_iter(variables.iter().map(|it| (it, placement.read(it))));
+        let mut locals = self.declared_in(frame).unwrap_or_default();
         // A global that is in no register now is in its own place, and must not be hidden.
-        found.retain(|(variable, local)| variable.kind != VariableKind::Global || local.is_available());
+        locals.retain(|local| !local.is_global || local.is_available());
+        locals
+    }
+
+    /// All that the symbols list. `None` without private symbols for the frame's function.
+    pub(crate) fn declared_in(&self, frame: &StackFrame) -> Option<Vec<Local>> {
+        let variables = self.variables_at(frame.physical.lookup_address(), frame.inline_depth)?;
+        let placement = Placement::new(self, frame);
+        let mut locals = Vec::from_iter(variables.iter().map(|it| placement.read(it)));
         // MSVC drops the blocks of optimised code, so of namesakes in one scope the live one is the one meant.
-        let mut last_seen = std::collections::HashMap::new();
-        for index in 0..found.len() {
-            let first =
-                *last_seen.entry((found[index].0.depth, found[index].1.name.clone())).or_insert(index);
-            if !found[first].1.is_available() && found[index].1.is_available() {
-                found.swap(first, index);
+        let mut firsts = HashMap::new();
+        for (index, variable) in variables.iter().enumerate() {
+            let first = *firsts.entry((variable.depth, &variable.name)).or_insert(index);
+            if !locals[first].is_available() && locals[index].is_available() {
+                locals.swap(first, index);
             }
         }
-        found.into_iter().map(|(_, local)| local).collect()
+        Some(locals)
+    }
+
+    /// What `name` or `$!name` is in MASM: a local's address, or its bits if it is in a register. `position` is the
+    /// name's in the line.
+    pub fn local_address(&self, name: &str, position: usize) -> Result<Option<u64>> {
+        let name = name.strip_prefix("$!").unwrap_or(name);
+        if name.contains('!') {
+            return Ok(None);
+        }
+        let (locals, ignores_case) =
+            (self.current_locals()?, self.modules.options().has(flag::CASE_INSENSITIVE));
+        let in_any_case = || locals.iter().find(|it| ignores_case && it.name.eq_ignore_ascii_case(name));
+        let found =
+            locals.iter().find(|it| *it.name == *name).or_else(in_any_case).filter(|it| !it.is_global);
+        let number = |Local { value, .. }: &Local| {
+            let size = value.ty.size().min(8);
+            let bits = || value.bytes_up_to(self.readable(), size)[..].uint(0, size);
+            value.address().or_else(bits).ok_or(Error::At("Value unavailable error at", position))
+        };
+        found.map(number).transpose()
     }
 
     /// None if the thread has no stack to walk.
@@ -58,11 +87,6 @@ impl Session {
         let frame = self.current_frame().ok().flatten();
         self.host.check_cancelled()?;
         Ok(frame.map(|frame| self.locals(&frame)).unwrap_or_default())
-    }
-
-    /// `None` without private symbols for the frame's function.
-    pub(crate) fn variables_of(&self, frame: &StackFrame) -> Option<Rc<[Variable]>> {
-        self.variables_at(frame.physical.lookup_address(), frame.inline_depth)
     }
 
     pub(crate) fn variables_at(&self, address: u64, inline_depth: usize) -> Option<Rc<[Variable]>> {

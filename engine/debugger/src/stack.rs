@@ -30,20 +30,17 @@ impl Session {
     /// The first `limit` frames from a context.
     pub(crate) fn stack(&self, registers: Registers, limit: usize) -> Result<Vec<StackFrame>> {
         registers.ip().zip(registers.sp()).ok_or_else(no_context)?;
-        let bounds = self.stack_bounds(&registers);
-        let walk = Walk::new(&self.modules, registers, bounds).take(limit.min(FRAME_LIMIT)).zip(1..).map(
-            |(frame, count)| {
-                if count % FRAMES_PER_PROGRESS == 0 {
-                    self.host.progress(&format!("Walking the stack: {count} frames"));
-                }
-                self.host.check_cancelled().map(|()| frame)
-            },
-        );
+        let (walk, mut is_guessed) = self.walk(registers);
+        let walk = walk.take(limit.min(FRAME_LIMIT)).zip(1..).map(|(frame, count)| {
+            if count % FRAMES_PER_PROGRESS == 0 {
+                self.host.progress(&format!("Walking the stack: {count} frames"));
+            }
+            self.host.check_cancelled().map(|()| frame)
+        });
         let walk = walk.collect::<Result<Vec<_>, _>>()?;
         self.modules.load_symbols_at(walk.iter().map(|frame| frame.ip));
 
         let mut frames = Vec::new();
-        let mut is_guessed = false;
         for frame in walk {
             self.host.check_cancelled()?;
             is_guessed |= frame.found_by.is_guess();
@@ -75,6 +72,24 @@ impl Session {
         }
         frames.truncate(limit);
         Ok(frames)
+    }
+
+    /// Also whether a guess led to its start. After `.frame /c`, the walk that found that frame is taken up again,
+    /// because only it knows which of the registers were recovered.
+    fn walk(&self, registers: Registers) -> (Walk<'_>, bool) {
+        let from = |top: Registers| {
+            let bounds = self.stack_bounds(&top);
+            Walk::new(&self.modules, top, bounds)
+        };
+        let Some(caller) =
+            self.scope.context.as_ref().filter(|it| it.first_frame > 0 && it.registers == registers)
+        else {
+            return (from(registers), false);
+        };
+        let of_exception = self.exception().ok().and_then(|it| it.registers);
+        let mut tops = of_exception.into_iter().chain(self.thread_registers(self.scope.thread));
+        let resumed = tops.find_map(|top| from(top).resumed_at(&registers, caller.first_frame));
+        resumed.unwrap_or_else(|| (from(registers).within_call(), false))
     }
 
     pub(crate) fn frame(&self, number: usize) -> Result<Option<StackFrame>> {

@@ -43,7 +43,8 @@ impl<'a> Placement<'a> {
             (None, None) => (Value::unavailable(variable.ty.clone()), None),
         };
         let is_parameter = variable.kind == VariableKind::Parameter;
-        Local { name: variable.name.clone(), is_parameter, value, storage }
+        let is_global = variable.kind == VariableKind::Global;
+        Local { name: variable.name.clone(), is_parameter, is_global, value, storage }
     }
 
     pub fn base(&self, base: &Base) -> Option<u64> {

@@ -13,6 +13,7 @@ mod x64;
 use std::{ops::Range, rc::Rc};
 
 use iced_x86::{Decoder, DecoderOptions, Instruction};
+pub use recovery::preserved;
 use wdbg_model::{Arch, ReadExt, Registers, registers::x86::*};
 use wdbg_symbols::Symbols;
 

@@ -6,9 +6,16 @@ use super::Step;
 use crate::walk::Cursor;
 
 /// Those that a function must give back as it found them.
-pub fn nonvolatile(arch: Arch) -> impl Iterator<Item = Register> {
+fn nonvolatile(arch: Arch) -> impl Iterator<Item = Register> {
     let of_x64 = (12..16).map(general).chain((6..16).map(xmm)).filter(move |_| arch == Arch::X64);
     [BX, BP, SI, DI].into_iter().chain(of_x64)
+}
+
+/// What is left of some registers during a call.
+pub fn preserved(registers: &Registers) -> Registers {
+    let mut left = Registers::new(registers.arch);
+    nonvolatile(registers.arch).chain([IP, SP]).for_each(|it| left.set_wide(it, registers.get_wide(it)));
+    left
 }
 
 impl Cursor {

@@ -8,7 +8,7 @@ use wdbg_symbols::{FrameRule, Parameter};
 use crate::{
     LineKind, Session,
     args::Args,
-    commands::{Run, code::unassemble::show_source, run},
+    commands::{Run, code::unassemble::show_source, run, variables::rows},
     error::{Error, Result},
     expression::Expression,
     output::Output,
@@ -152,7 +152,7 @@ pub fn show_frame(session: &Session, out: &mut Output, frame: &StackFrame, layou
     match has_parameters.then(|| session.modules.signature(frame.site.start)).flatten() {
         Some(signature) => {
             out.link(frame.site.name(), disassemble);
-            show_parameters(out, &signature.parameters, layout)?;
+            show_parameters(session, out, frame, &signature.parameters, layout)?;
             out.text(if layout.names_only { String::new() } else { frame.site.offset() })
         }
         None if layout.names_only => out.link(frame.site.name(), disassemble),
@@ -201,7 +201,14 @@ fn show_columns(session: &Session, out: &mut Output, frame: &StackFrame, layout:
     out.text(separator);
 }
 
-fn show_parameters(out: &mut Output, parameters: &[Parameter], layout: Layout) -> Result {
+fn show_parameters(
+    session: &Session,
+    out: &mut Output,
+    frame: &StackFrame,
+    parameters: &[Parameter],
+    layout: Layout,
+) -> Result {
+    let mut locals = session.locals(frame);
     out.text(if parameters.is_empty() { "(void" } else { "(" });
     for (index, Parameter { ty, name }) in parameters.iter().enumerate() {
         out.text(if index == 0 { "" } else { ", " });
@@ -210,6 +217,13 @@ fn show_parameters(out: &mut Output, parameters: &[Parameter], layout: Layout) -
             out.text("\t\t\t");
         }
         out.text(ty).text(name.as_ref().map(|name| format!(" {name}")).unwrap_or_default());
+        // Parameters without a name of their own may share one.
+        let index = locals.iter().position(|it| it.is_parameter && Some(&*it.name) == name.as_deref());
+        match index.map(|index| locals.remove(index)) {
+            Some(local) if local.is_available() => out.text(" = ").text(rows::text(session, &local.value)?),
+            Some(_) => out.text(" = <Value unavailable error>"),
+            None => out,
+        };
     }
     out.text(")");
     Ok(())

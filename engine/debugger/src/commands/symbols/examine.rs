@@ -7,15 +7,17 @@ use nom::{Parser, character::complete::one_of};
 use crate::{
     Session,
     args::Args,
-    commands::{Run, run, symbols::module_list},
+    commands::{
+        Run, run,
+        symbols::module_list,
+        variables::rows::{self, PLACE_COLUMN},
+    },
     error::{Error, Result},
     expression::Expression,
-    modules::{LoadedModule, Match, NamePattern},
+    modules::{LoadedModule, Match, NamePattern, quoted_name},
     output::Output,
+    wildcard::Pattern,
 };
-
-/// On every processor.
-const ADDRESS_COLUMN: usize = 18;
 
 #[derive(Default)]
 struct Examine {
@@ -42,7 +44,11 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     let pattern = args.skip_space().take_text(|c| c == ';').trim_end();
     // What /q prints can be pasted back.
     let pattern = pattern.strip_prefix("@!\"").and_then(|it| it.strip_suffix('"')).unwrap_or(pattern);
-    let Some((module, name)) = pattern.split_once('!') else { return run(|_, _| locals()) };
+    let pattern = pattern.strip_prefix("$!").unwrap_or(pattern);
+    let Some((module, name)) = pattern.split_once('!') else {
+        let pattern = Pattern::new(if pattern.is_empty() { "*" } else { pattern });
+        return run(move |session, out| examine.show_locals(session, out, &pattern));
+    };
     let (module, name) = (module.trim_end().to_owned(), name.trim_start().to_owned());
     run(move |session, out| {
         let modules = select_modules(session, &module)?;
@@ -52,11 +58,6 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
         let pattern = NamePattern::new(if name.is_empty() { "*" } else { &name });
         examine.show(session, out, &modules, &pattern)
     })
-}
-
-fn locals() -> Result {
-    Err("x without a module lists local variables, which cannot be shown yet. For globals, use x Module!Name."
-        .into())
 }
 
 fn has_wildcards(text: &str) -> bool {
@@ -129,6 +130,43 @@ impl Examine {
         unsorted.iter().try_for_each(|(_, found)| self.show_match(session, out, found))
     }
 
+    fn show_locals(&self, session: &Session, out: &mut Output, pattern: &Pattern) -> Result {
+        let size = session.evaluate_if_given(&self.size)?.filter(|&size| size != 0);
+        let Some(frame) = session.current_frame()? else { return Ok(()) };
+        let mut locals = session.declared_in(&frame).unwrap_or_default();
+        locals.retain(|it| pattern.matches(&it.name) && size.is_none_or(|size| size == it.value.ty.size()));
+        if let Some(key) = self.order {
+            rows::sort(&mut locals, key, |it| it);
+        }
+        if !locals.is_empty() {
+            rows::warn_if_guessed(out, &frame);
+        }
+        for local in &locals {
+            if self.is_verbose && !self.hides_name {
+                out.text(format_args!("{:<11}", rows::category(local)));
+            }
+            if !self.hides_address {
+                rows::show_place(session, out, local);
+            }
+            if self.is_verbose {
+                out.text(format_args!("{:4x} ", local.value.ty.size()));
+            }
+            if self.shows_type && !self.hides_description {
+                out.text(&local.value.ty).text(" ");
+            }
+            if !self.hides_name {
+                out.text(
+                    quoted_name(&local.name).filter(|_| self.is_quoted).as_deref().unwrap_or(&local.name),
+                );
+            }
+            if !self.hides_description {
+                out.text(" = ").text(rows::text(session, &local.value)?);
+            }
+            out.end()?;
+        }
+        Ok(())
+    }
+
     fn show_alphabet(&self, out: &mut Output, module: &LoadedModule) -> Result {
         let kind = self.wants_code.map_or("", |wants_code| if wants_code { " /f" } else { " /d" });
         for letter in 'A'..='Z' {
@@ -144,7 +182,7 @@ impl Examine {
             out.text(format_args!("{:<11}", found.category()));
         }
         if !self.hides_address {
-            out.link(&address, found.link()).text(" ".repeat(ADDRESS_COLUMN - address.len()));
+            out.link(&address, found.link()).text(" ".repeat(PLACE_COLUMN - address.len()));
         }
         if self.is_verbose {
             out.text(format_args!("{:4x} ", found.size(session)));
@@ -154,7 +192,7 @@ impl Examine {
         }
         if !self.hides_name {
             out.text(if self.is_quoted {
-                crate::modules::quoted_name(&found.name()).unwrap_or(format!("{:#x}", found.address()))
+                quoted_name(&found.name()).unwrap_or(format!("{:#x}", found.address()))
             } else {
                 found.name()
             });
