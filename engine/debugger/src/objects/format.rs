@@ -56,7 +56,7 @@ impl Format {
 
     /// Takes one specifier from the start of a word, and returns the rest.
     fn apply<'a>(&mut self, word: &'a str) -> Option<&'a str> {
-        const KNOWN: &str = "s32b s32 s8b s8 sub su sb s bstr nvo nd na nr en hr wc wm xb Xb hb Hb bb x X h H d o b c ! e f g";
+        const KNOWN: &str = "s32b s32 s8b s8 sub su sb s bstr nvo nd na nr en hr hv wc wm xb Xb hb Hb bb x X h H d o b c ! e f g";
         let name = KNOWN.split(' ').find(|name| word.starts_with(name))?;
         self.is_bare |= name.len() > 1 && name.ends_with('b');
         match name {
@@ -113,8 +113,8 @@ impl Specifier {
     }
 
     pub fn evaluate(&self, session: &Session, names: &dyn Names) -> Result<Format> {
-        let count =
-            self.count.as_ref().map(|count| session.number_of(&session.evaluate_model(count, names)?));
+        let count = self.count.as_ref().map(|count| session.evaluate_model(count, names)).transpose()?;
+        let count = count.filter(|_| !names.is_dry()).map(|count| session.number_of(&count));
         let count = count.transpose()?.map(|count| count.integer().max(0) as u64);
         Ok(Format { count: count.or(self.format.count), ..self.format.clone() })
     }

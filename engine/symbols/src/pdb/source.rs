@@ -8,6 +8,8 @@ use super::{DBI_STREAM, INFO_STREAM, Pdb, named_stream, unit::Unit};
 use crate::source::{Checksum, FirstLine, Sources, has_name};
 
 const TEXT_LIMIT: u64 = 64 << 20;
+const EMBEDDED: &str = "/src/files/";
+const EMBEDDED_LIMIT: usize = 256;
 
 impl Sources for Pdb {
     fn files_named(&self, name: &str) -> Vec<Rc<str>> {
@@ -48,6 +50,20 @@ impl Sources for Pdb {
     fn stream_text(&self, name: &str) -> Option<String> {
         let stream = self.container.stream(named_stream(&self.container.stream(INFO_STREAM), name)?);
         Some(String::from_utf8_lossy(&stream.bytes_up_to(0, TEXT_LIMIT)).into_owned())
+    }
+
+    /// Each has a stream named for its path in lower case, and linkers store NatVis files there uncompressed.
+    fn embedded_files(&self, ending: &str) -> Vec<(String, Vec<u8>)> {
+        let info = self.container.stream(INFO_STREAM);
+        let names = info.bytes_up_to(32, info.u32(28).map_or(0, u64::from).min(TEXT_LIMIT));
+        let (names, mut room) = (String::from_utf8_lossy(&names), TEXT_LIMIT);
+        let file = |name: &str| {
+            let bytes = self.container.stream(named_stream(&info, name)?).bytes_up_to(0, room);
+            room -= bytes.len() as u64;
+            Some((name[EMBEDDED.len()..].to_owned(), bytes))
+        };
+        let wanted = names.split('\0').filter(|name| name.starts_with(EMBEDDED) && name.ends_with(ending));
+        wanted.take(EMBEDDED_LIMIT).filter_map(file).collect()
     }
 }
 

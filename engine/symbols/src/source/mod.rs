@@ -27,6 +27,11 @@ pub trait Sources {
     fn stream_text(&self, _name: &str) -> Option<String> {
         None
     }
+
+    /// The paths and contents of the files that a linker put in a PDB, and whose names have an ending.
+    fn embedded_files(&self, _ending: &str) -> Vec<(String, Vec<u8>)> {
+        Vec::new()
+    }
 }
 
 impl Sources for crate::Exports {}

@@ -64,15 +64,26 @@ impl Store {
 
     /// The entries of a name, in any letter case, at any depth. Shallow ones are met first, in case of the limit.
     pub fn entries_named(&self, name: &str, folders: &[String]) -> Result<Vec<String>, Cancelled> {
-        let (name, mut found) = (name.to_lowercase(), Vec::new());
+        let name = name.to_lowercase();
+        self.entries_where(|entry| entry == name, folders, WALK_LIMIT)
+    }
+
+    /// The same for any test of a name in lower case, among the first `limit` entries or so.
+    pub fn entries_where(
+        &self,
+        is_wanted: impl Fn(&str) -> bool,
+        folders: &[String],
+        limit: usize,
+    ) -> Result<Vec<String>, Cancelled> {
+        let mut found = Vec::new();
         let (mut waiting, mut seen) = (VecDeque::from_iter(folders.iter().cloned()), 0);
-        while let Some(folder) = waiting.pop_front().filter(|_| seen < WALK_LIMIT) {
+        while let Some(folder) = waiting.pop_front().filter(|_| seen < limit) {
             self.host.check_cancelled()?;
             let mut entries = self.host.list(&folder);
             entries.sort();
             seen += entries.len();
             for entry in entries {
-                if entry.to_lowercase() == name {
+                if is_wanted(&entry.to_lowercase()) {
                     found.push(join(&folder, &entry));
                 } else if !entry.starts_with('.') && entry != "node_modules" {
                     waiting.push_back(join(&folder, &entry));

@@ -69,7 +69,7 @@ pub static ROWS: &[Command] = &[
 
 pub struct SourceView {
     pub path: Vec<String>,
-    workspace_folders: Vec<String>,
+    pub workspace_folders: Vec<String>,
     /// The bits of `l+` and of `.srcnoisy`.
     options: u32,
     noise: u64,

@@ -18,6 +18,7 @@ impl Evaluator<'_> {
                     .cast(pointer.target.clone(), value)
                     .or_else(|_| Ok(value.part(0, pointer.target.clone())));
             }
+            (Type::Void, _) if self.is_model => return Ok(value.part(0, ty)),
             _ if ty.record().is_some() => return value.as_base(memory, &ty).ok_or(self.conflict()),
             (Type::Void | Type::Array(..) | Type::Function(_), _) => return Err(self.conflict()),
             (_, Some(_)) if ty.class() == Some(Class::Float) => return Err(self.conflict()),

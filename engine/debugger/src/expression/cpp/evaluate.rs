@@ -52,6 +52,12 @@ impl Session {
         Evaluator::new(self, &NoNames).binary(Binary::Add, left, right)
     }
 
+    /// As a cast does.
+    pub(crate) fn convert(&self, ty: Type, object: &Object, names: &dyn Names) -> Result<Value> {
+        let evaluator = Evaluator::new(self, names);
+        evaluator.cast(ty, evaluator.native(object)?)
+    }
+
     /// Runs one more level of an evaluation that may lead back to itself.
     pub(crate) fn deeper<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<T> {
         let depth = self.evaluation_depth.get();
@@ -85,7 +91,7 @@ impl Model for Lambda {
 
 impl<'a> Evaluator<'a> {
     fn new(session: &'a Session, names: &'a dyn Names) -> Self {
-        Evaluator { session, names, bound: &[], is_model: true, is_dry: false, position: 0 }
+        Evaluator { session, names, bound: &[], is_model: true, is_dry: names.is_dry(), position: 0 }
     }
 
     /// In the data model a reference stands for what it refers to. For `??` it is a pointer.
@@ -114,14 +120,26 @@ impl<'a> Evaluator<'a> {
         match kind {
             Kind::Literal(ty, number) => Ok(Object::Number(Value::new(*ty, *number))),
             Kind::Text(text) => Ok(Object::Text(text.clone())),
+            Kind::Register(_) | Kind::Masm(_) if !self.names.is_users() => {
+                Err("A visualizer sees only C++ names".into())
+            }
             Kind::Register(name) => self.register(name),
             Kind::Symbol(name) => self.symbol(name),
             Kind::Masm(_) if self.is_dry => Ok(0.into()),
             Kind::Masm(expression) => self.session.evaluate(expression).map(Object::from),
+            Kind::Unary(Unary::Dereference, operand) => {
+                self.unary(Unary::Dereference, self.native(&self.as_pointer(self.object(operand)?)?)?)
+            }
             Kind::Unary(operator, operand) => self.unary(*operator, &self.value(operand)?),
             Kind::Binary(operator, left, right) => self.binary_step(*operator, left, right),
             Kind::Assign { operator, target, value, yields_old } => {
                 self.assign(*operator, target, value, *yields_old)
+            }
+            Kind::Choice(condition, then, otherwise) if self.is_dry && self.is_model => {
+                self.is_true(condition)?;
+                let sides = [self.object(then)?, self.object(otherwise)?];
+                let breadth = |it: &Object| it.value().map(|it| (it.ty.item().is_some(), it.ty.size()));
+                Ok(sides[usize::from(breadth(&sides[1]) > breadth(&sides[0]))].clone())
             }
             Kind::Choice(condition, then, otherwise) => {
                 self.object(if self.is_true(condition)? { then } else { otherwise })
@@ -151,7 +169,8 @@ impl<'a> Evaluator<'a> {
         match operator {
             Binary::And | Binary::Or => {
                 let left = self.is_true(left)?;
-                Ok(if left == (operator == Binary::Or) { left } else { self.is_true(right)? }.into())
+                let is_settled = left == (operator == Binary::Or) && !self.names.is_dry();
+                Ok(if is_settled { left } else { self.is_true(right)? }.into())
             }
             Binary::Sequence => self.object(left).and_then(|_| self.object(right)),
             _ => match (self.object(left), &*left.0) {
@@ -202,7 +221,7 @@ impl<'a> Evaluator<'a> {
             return Ok(object);
         }
         let found = match name {
-            "Debugger" if self.is_model => self.session.model_variable(name)?,
+            "Debugger" if self.is_model && self.names.is_users() => self.session.model_variable(name)?,
             _ if self.names.is_users() => {
                 self.session.find_value(name)?.map(Object::Native).or_else(|| self.untyped(name))
             }
@@ -245,14 +264,26 @@ impl<'a> Evaluator<'a> {
                 ));
             }
         }
-        let found =
+        let mut found =
             if self.is_model && self.names.is_users() { self.session.property(of, name)? } else { None };
+        if is_indirect && let Some(pointer) = self.smart_pointer(of)? {
+            found = self.session.deeper(|| self.member(&pointer, name, true)).ok().or(found);
+        }
         let what = if is_indirect {
             "Type is not pointer for operator->"
         } else {
             "Type is not struct/class/union for operator."
         };
         found.ok_or_else(|| self.error_or(what, format!("Unable to bind name '{name}'")))
+    }
+
+    fn smart_pointer(self, object: &Object) -> Result<Option<Object>> {
+        let record = object.value().filter(|it| self.is_model && it.ty.record().is_some());
+        record.map_or(Ok(None), |it| self.session.smart_pointer(it, self.is_dry))
+    }
+
+    fn as_pointer(self, object: Object) -> Result<Object> {
+        Ok(self.smart_pointer(&object)?.unwrap_or(object))
     }
 
     fn index(self, of: &Object, index: &Object) -> Result<Object> {
@@ -264,7 +295,13 @@ impl<'a> Evaluator<'a> {
                     "Type is not an array or pointer for operator[]",
                 )
                 .map(Object::Native),
-            _ => self.session.item(of, index),
+            _ if self.is_dry => self.session.sample_item(of),
+            _ => match (self.session.item(of, index), self.smart_pointer(of)) {
+                (Err(Error::Message(_)), Ok(Some(pointer))) if self.session.items_of(of, 0).is_err() => {
+                    self.session.deeper(|| self.index(&pointer, index))
+                }
+                (item, _) => item,
+            },
         }
     }
 
@@ -275,8 +312,15 @@ impl<'a> Evaluator<'a> {
             Kind::Symbol(name) => (None, name.as_str()),
             _ => (None, ""),
         };
-        match (self.names.call(self.session, of.as_ref(), name, &arguments)?, of) {
+        let own = self.names.call(self.session, of.as_ref(), name, &arguments).transpose();
+        let is_hidden = of.is_none() && self.bound.iter().any(|it| it.0 == name);
+        let intrinsic =
+            || self.session.call_intrinsic(of.as_ref(), name, &arguments, self.is_dry).transpose();
+        match (own.or_else(|| (!is_hidden).then(intrinsic)?).transpose()?, of) {
             (Some(result), _) => Ok(result),
+            _ if !self.names.is_users() && !name.is_empty() => {
+                Err(format!("Unable to bind name '{name}'").into())
+            }
             (None, Some(of)) => self.session.call_method(&of, name, &arguments),
             (None, None) => self.session.call(&self.object(function)?, &arguments),
         }

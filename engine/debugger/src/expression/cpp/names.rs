@@ -31,6 +31,11 @@ pub trait Names {
     fn is_users(&self) -> bool {
         true
     }
+
+    /// Whether only the expression's type is wanted, and whether every name in it exists.
+    fn is_dry(&self) -> bool {
+        false
+    }
 }
 
 pub struct NoNames;

@@ -12,8 +12,9 @@ use super::{
     type_names::{identifier, name},
 };
 use crate::{
+    args::Args,
     error::{Error, Result},
-    expression::{Reader, Syntax},
+    expression::{Expression, Reader, Syntax},
     values::Primitive,
 };
 
@@ -53,6 +54,13 @@ const UNARY: &[(&str, Unary)] = &[
 
 const STEPS: [(&str, Binary); 2] = [("++", Binary::Add), ("--", Binary::Subtract)];
 const CASTS: [&str; 4] = ["static_cast", "dynamic_cast", "reinterpret_cast", "const_cast"];
+
+impl Expression {
+    /// As [`Expression::parse_model`], with the comma operator.
+    pub fn parse_model_sequence(args: &mut Args) -> Result<Self> {
+        Reader { is_model: true, ..Reader::new(args) }.cpp_sequence().map(Expression::from)
+    }
+}
 
 impl<'line> Reader<'_, 'line> {
     /// With the comma operator, which a command's own commas rule out.
