@@ -5,7 +5,7 @@ mod placement;
 use std::{collections::HashMap, rc::Rc};
 
 use wdbg_model::ReadExt;
-use wdbg_symbols::{Storage, Variable};
+use wdbg_symbols::{Point, Storage, Variable};
 
 pub use self::placement::Placement;
 use crate::{
@@ -48,7 +48,8 @@ impl Session {
 
     /// All that the symbols list. `None` without private symbols for the frame's function.
     pub(crate) fn declared_in(&self, frame: &StackFrame) -> Option<Vec<Local>> {
-        let variables = self.variables_at(frame.physical.lookup_address(), frame.inline_depth)?;
+        let (address, is_in_call) = (frame.physical.lookup_address(), !frame.physical.is_interrupted);
+        let variables = self.variables_at(address, frame.inline_depth, is_in_call)?;
         let placement = Placement::new(self, frame);
         let mut locals = Vec::from_iter(variables.iter().map(|it| placement.read(it)));
         // MSVC drops the blocks of optimised code, so of namesakes in one scope the live one is the one meant.
@@ -59,6 +60,8 @@ impl Session {
                 locals.swap(first, index);
             }
         }
+        // It also repeats a variable for each copy of its code.
+        locals.dedup_by(|a, b| a.storage.is_some() && (&a.name, &a.storage) == (&b.name, &b.storage));
         Some(locals)
     }
 
@@ -89,7 +92,13 @@ impl Session {
         Ok(frame.map(|frame| self.locals(&frame)).unwrap_or_default())
     }
 
-    pub(crate) fn variables_at(&self, address: u64, inline_depth: usize) -> Option<Rc<[Variable]>> {
-        self.modules.query(address, |symbols, rva| symbols.variables_at(self.arch(), rva, inline_depth))
+    pub(crate) fn variables_at(
+        &self,
+        address: u64,
+        inline_depth: usize,
+        is_in_call: bool,
+    ) -> Option<Rc<[Variable]>> {
+        let point = |rva| Point { rva, inline_depth, is_in_call };
+        self.modules.query(address, |symbols, rva| symbols.variables_at(self.arch(), point(rva)))
     }
 }

@@ -1,6 +1,6 @@
 //! A stack with names: the unwinder's frames, and those of the calls inlined into them.
 
-use std::rc::Rc;
+use std::{ops::RangeInclusive, rc::Rc};
 
 use wdbg_cpu::{Frame, Walk};
 use wdbg_model::Registers;
@@ -24,6 +24,22 @@ pub struct StackFrame {
     pub inline_depth: usize,
     /// Whether this frame, or any that it was reached through, was a guess.
     pub is_guessed: bool,
+}
+
+/// A script's every name is sought in the current frame, and the walk there need not be made each time.
+pub struct RememberedFrame {
+    inputs: WalkInputs,
+    frame: Option<StackFrame>,
+}
+
+#[derive(PartialEq)]
+struct WalkInputs {
+    registers: Registers,
+    thread: usize,
+    numbers: RangeInclusive<usize>,
+    shows_inlines: bool,
+    edits: u64,
+    symbols: u64,
 }
 
 impl Session {
@@ -98,6 +114,19 @@ impl Session {
     }
 
     pub(crate) fn current_frame(&self) -> Result<Option<StackFrame>> {
-        self.frame(self.scope.frame)
+        let inputs = WalkInputs {
+            registers: self.registers()?,
+            thread: self.scope.thread,
+            numbers: self.scope.first_frame()..=self.scope.frame,
+            shows_inlines: self.modules.options().shows_inlines.get(),
+            edits: self.edits.count(),
+            symbols: self.modules.generation(),
+        };
+        if let Some(last) = self.modules.last_frame.borrow().as_ref().filter(|it| it.inputs == inputs) {
+            return Ok(last.frame.clone());
+        }
+        let frame = self.frame(self.scope.frame)?;
+        self.modules.last_frame.replace(Some(RememberedFrame { inputs, frame: frame.clone() }));
+        Ok(frame)
     }
 }

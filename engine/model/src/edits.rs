@@ -1,6 +1,9 @@
 //! Changes to memory that cannot itself be changed. Put over it with [`crate::Layers`].
 
-use std::{cell::RefCell, collections::BTreeMap};
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+};
 
 use crate::{Memory, ReadAt, read_pieces};
 
@@ -11,7 +14,10 @@ type Page = [Option<u8>; PAGE_SIZE as usize];
 
 /// Only the bytes that were written are readable.
 #[derive(Default)]
-pub struct Edits(RefCell<BTreeMap<u64, Box<Page>>>);
+pub struct Edits {
+    pages: RefCell<BTreeMap<u64, Box<Page>>>,
+    count: Cell<u64>,
+}
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("Edits to memory may touch at most {} MiB of pages. Nothing was written.", Edits::LIMIT >> 20)]
@@ -21,14 +27,20 @@ impl Edits {
     /// In bytes.
     pub const LIMIT: u64 = PAGE_SIZE * PAGE_LIMIT as u64;
 
+    /// Rises with each write.
+    pub fn count(&self) -> u64 {
+        self.count.get()
+    }
+
     /// Writes all of the bytes or none.
     pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), EditsFull> {
         let Some(last) = (bytes.len() as u64).checked_sub(1) else { return Ok(()) };
-        let (mut pages, last) = (self.0.borrow_mut(), address.saturating_add(last));
+        let (mut pages, last) = (self.pages.borrow_mut(), address.saturating_add(last));
         let new = (address / PAGE_SIZE..=last / PAGE_SIZE).filter(|index| !pages.contains_key(index)).count();
         if pages.len() + new > PAGE_LIMIT {
             return Err(EditsFull);
         }
+        self.count.update(|count| count + 1);
         for (at, &byte) in (address..=last).zip(bytes) {
             let page = pages.entry(at / PAGE_SIZE).or_insert_with(|| Box::new([None; _]));
             page[(at % PAGE_SIZE) as usize] = Some(byte);
@@ -39,7 +51,7 @@ impl Edits {
 
 impl ReadAt for Edits {
     fn read_at(&self, address: u64, into: &mut [u8]) -> usize {
-        let pages = self.0.borrow();
+        let pages = self.pages.borrow();
         read_pieces(address, into, |at, into| {
             let Some(page) = pages.get(&(at / PAGE_SIZE)) else { return 0 };
             let written = page[(at % PAGE_SIZE) as usize..].iter().map_while(|&byte| byte);
@@ -50,7 +62,7 @@ impl ReadAt for Edits {
 
 impl Memory for Edits {
     fn next_readable(&self, address: u64) -> Option<u64> {
-        self.0.borrow().range(address / PAGE_SIZE..).find_map(|(index, page)| {
+        self.pages.borrow().range(address / PAGE_SIZE..).find_map(|(index, page)| {
             let from = address.max(index * PAGE_SIZE);
             Some(from + page[(from % PAGE_SIZE) as usize..].iter().position(Option::is_some)? as u64)
         })

@@ -21,7 +21,7 @@ pub use listing::{Entries, Entry, EntryKind, Filter, Part, TypeId};
 pub use pdb::{Pdb, PdbError};
 use source::Sources;
 use types::{Global, Type, TypeSource};
-pub use variables::{Base, Storage, Variable, VariableKind};
+pub use variables::{Base, Point, Storage, Variable, VariableKind};
 use wdbg_model::Arch;
 
 /// Line numbers that tell a debugger how to step, and are no place in the source.
@@ -77,9 +77,8 @@ pub trait Symbols: Sources {
         None
     }
 
-    /// The variables in scope at `rva`, those of inner blocks first. They are the function's own at depth zero, and
-    /// otherwise those of the call that is inlined so deep there.
-    fn variables_at(&self, _arch: Arch, _rva: u32, _inline_depth: usize) -> Option<Rc<[Variable]>> {
+    /// The variables in scope at a point, those of inner blocks first.
+    fn variables_at(&self, _arch: Arch, _point: Point) -> Option<Rc<[Variable]>> {
         None
     }
 

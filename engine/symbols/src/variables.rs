@@ -4,6 +4,16 @@ use std::rc::Rc;
 
 use crate::types::Type;
 
+/// A moment in a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Point {
+    pub rva: u32,
+    /// Zero for the function itself, and otherwise how deep the inlined call is that is meant.
+    pub inline_depth: usize,
+    /// Whether `rva` is the last byte of a call that has not returned.
+    pub is_in_call: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Variable {
     pub name: Rc<str>,
@@ -15,6 +25,8 @@ pub struct Variable {
     pub copies: Vec<Storage>,
     /// The places of members that an optimiser split from it, each with its offset in the variable.
     pub pieces: Vec<(u64, Storage)>,
+    /// In a prologue, where it will be once the frame is built.
+    pub eventual: Option<Storage>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

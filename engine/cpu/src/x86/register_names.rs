@@ -64,7 +64,8 @@ impl NamedRegister {
         let whole = |register, bits| NamedRegister { register, shift: 0, bits, kind: RegisterKind::Whole };
         let part = |register, shift, bits| NamedRegister { register, shift, bits, kind: RegisterKind::Part };
         let numbered = |name: &str, prefix, limit| {
-            (0..limit).find(|number: &u8| name.strip_prefix(prefix) == Some(&number.to_string()))
+            let digits = name.strip_prefix(prefix)?;
+            digits.parse().ok().filter(|number: &u8| *number < limit && number.to_string() == digits)
         };
         let xmm_count = if is_x64 { 16 } else { 8 };
 

@@ -101,7 +101,7 @@ impl<'a> Placement<'a> {
 
     /// The variable with its split members put back. `None` if that adds nothing to `whole`.
     fn joined(&self, variable: &Variable, whole: Option<&Value>) -> Option<Value> {
-        if variable.pieces.is_empty() {
+        if variable.pieces.is_empty() || whole.is_some_and(|it| is_scalar(&it.ty) && it.address().is_none()) {
             return None;
         }
         let (memory, size) = (self.session.readable(), variable.ty.size().min(SPLIT_SIZE_LIMIT));

@@ -10,7 +10,7 @@ mod source_lines;
 mod symbol_file;
 
 use std::{
-    cell::{Ref, RefCell, RefMut},
+    cell::{Cell, Ref, RefCell, RefMut},
     collections::HashSet,
     rc::Rc,
 };
@@ -26,11 +26,14 @@ use wdbg_symbols::Symbols;
 use wdbg_symstore::{Mode, Store};
 
 use self::{finder::Finder, images::Images};
+use crate::stack::RememberedFrame;
 
 pub struct ModuleSet {
     /// In the target's order.
     pub loaded: Vec<LoadedModule>,
     pub unloaded: Rc<[Module]>,
+    /// Here, because it holds only as long as the list does.
+    pub(crate) last_frame: RefCell<Option<RememberedFrame>>,
     program: Option<usize>,
     unloaded_by_address: RangeMap<usize>,
     shared: Rc<Shared>,
@@ -44,6 +47,7 @@ struct Shared {
     captured: Option<Rc<dyn Memory>>,
     /// The captured memory over the images.
     memory: Rc<dyn Memory>,
+    generation: Cell<u64>,
 }
 
 impl ModuleSet {
@@ -77,7 +81,8 @@ impl ModuleSet {
             None => images.clone(),
         };
         target.memory = Some(memory.clone());
-        let shared = Rc::new(Shared { arch: target.arch, host, images, captured, memory });
+        let shared =
+            Rc::new(Shared { arch: target.arch, host, images, captured, memory, generation: Cell::new(0) });
 
         let mut taken = HashSet::new();
         let loaded = modules.iter().enumerate().map(|(index, module)| {
@@ -88,7 +93,7 @@ impl ModuleSet {
         });
         let loaded = loaded.collect();
         let unloaded_by_address = unloaded.iter().map(Module::range).zip(0..).collect();
-        ModuleSet { loaded, unloaded, program, unloaded_by_address, shared }
+        ModuleSet { loaded, unloaded, last_frame: RefCell::default(), program, unloaded_by_address, shared }
     }
 
     pub fn finder(&self) -> &Finder {
@@ -131,6 +136,12 @@ impl ModuleSet {
     /// Gives another chance to the modules whose searches were cancelled, held back or cut short.
     pub fn forget_unfinished(&mut self) {
         self.loaded.iter_mut().for_each(LoadedModule::forget_if_unfinished);
+        self.last_frame.take();
+    }
+
+    /// Rises when a module's files are forgotten.
+    pub fn generation(&self) -> u64 {
+        self.shared.generation.get()
     }
 
     pub fn program(&self) -> Option<&LoadedModule> {

@@ -136,6 +136,7 @@ impl LoadedModule {
 
     /// Defers its image and symbols again.
     pub fn forget(&mut self) {
+        self.shared.generation.update(|it| it + 1);
         self.state.take();
         self.headers.take();
         self.shared.images.forget(self.index);

@@ -42,7 +42,7 @@ use self::{
     types::TypeStream,
     unit::Unit,
 };
-use crate::Variable;
+use crate::{Point, Variable};
 
 const INFO_STREAM: u16 = 1;
 const TYPE_STREAM: u16 = 2;
@@ -81,8 +81,8 @@ pub struct Pdb {
     units: RefCell<HashMap<u16, Rc<Unit>>>,
     /// Inlined functions by id: the same few are met in every stack.
     inlinees: RefCell<HashMap<u32, Option<queries::Inlinee>>>,
-    /// By address and inline depth: a script asks again for each name that it uses.
-    scopes: RefCell<LruCache<(u32, usize), Scope>>,
+    /// A script asks again for each name that it uses.
+    scopes: RefCell<LruCache<Point, Scope>>,
     /// The start of each variable and function, and its place among the globals. The file has no such map.
     private_order: OnceCell<Vec<(u32, u32)>>,
 }

@@ -14,8 +14,8 @@ use super::{
     unit::{Function, Unit},
 };
 use crate::{
-    Detail, Entries, Entry, Filter, FrameLayout, Inline, Parameter, Part, Signature, SourceLine, Symbol,
-    Symbols, TypeId, Variable,
+    Detail, Entries, Entry, Filter, FrameLayout, Inline, Parameter, Part, Point, Signature, SourceLine,
+    Symbol, Symbols, TypeId, Variable,
     types::{Global, Type, TypeSource},
     undecorate::{literal_size, undecorate},
 };
@@ -165,12 +165,12 @@ impl Symbols for Pdb {
         Some(Signature { convention: declared.convention, result: declared.result.clone(), parameters })
     }
 
-    fn variables_at(&self, arch: Arch, rva: u32, inline_depth: usize) -> Option<Rc<[Variable]>> {
+    fn variables_at(&self, arch: Arch, point: Point) -> Option<Rc<[Variable]>> {
         let read = || {
-            let (function, linked) = self.function_at(rva)?;
-            self.read_variables(arch, (&function.unit, &function), linked, inline_depth).map(Rc::from)
+            let (function, linked) = self.function_at(point.rva)?;
+            self.read_variables(arch, point, &function.unit, &function, linked).map(Rc::from)
         };
-        self.scopes.borrow_mut().get_or_insert((rva, inline_depth), read).clone()
+        self.scopes.borrow_mut().get_or_insert(point, read).clone()
     }
 
     fn never_returns(&self, rva: u32) -> bool {

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashSet, rc::Rc};
 
-use ms_codeview::syms::{Constant, Sym, SymIter, SymKind};
+use ms_codeview::syms::{Constant, Proc, ProcFlags, Sym, SymIter, SymKind};
 use wdbg_model::{Arch, ReadExt};
 
 use super::{
@@ -11,7 +11,7 @@ use super::{
     type_reader::integer,
     unit::{Function, Unit},
 };
-use crate::{Base, Storage, Variable, VariableKind, types::Type};
+use crate::{Base, Point, Storage, Variable, VariableKind, types::Type};
 
 const S_REGREL32_INDIR: SymKind = SymKind(0x1171);
 const S_DEFRANGE_REGISTER_REL_INDIR: SymKind = SymKind(0x1177);
@@ -24,11 +24,14 @@ struct Reader<'a> {
     pdb: &'a Pdb,
     arch: Arch,
     linked: u32,
+    is_in_call: bool,
     bases: FrameBases,
     /// Places that are given for the whole function hold only once its frame is built.
     is_in_prologue: bool,
     /// Those of `S_LOCAL` records, whose places follow them.
     ranged: Vec<Variable>,
+    /// Places that hold only from the return address on, each with the index of its variable and any offset in it.
+    on_return: Vec<(usize, Option<u64>, Storage)>,
     /// Whether the places that come next are those of the last of `ranged`.
     is_open: bool,
     /// Those of records that give one place for good.
@@ -36,23 +39,26 @@ struct Reader<'a> {
 }
 
 impl Pdb {
-    /// `inline_depth` counts the inlined calls between the function and the one that is meant.
     pub(super) fn read_variables(
         &self,
         arch: Arch,
-        (unit, function): (&Unit, &Function),
+        point: Point,
+        unit: &Unit,
+        function: &Function,
         linked: u32,
-        inline_depth: usize,
     ) -> Option<Vec<Variable>> {
+        let Point { inline_depth, is_in_call, .. } = point;
         let records = unit.records(function);
         let frame = SymIter::new(&records).find(|record| record.kind == SymKind::S_FRAMEPROC);
         let mut reader = Reader {
             pdb: self,
             arch,
             linked,
+            is_in_call,
             bases: FrameBases::new(arch, frame.and_then(|it| it.data.u32(22)).unwrap_or(0)),
             is_in_prologue: linked.wrapping_sub(function.entry) < function.prologue_size,
             ranged: Vec::new(),
+            on_return: Vec::new(),
             is_open: false,
             plain: Vec::new(),
         };
@@ -68,7 +74,8 @@ impl Pdb {
                 parameter_count = declared.parameters.len();
             }
         }
-        Some(reader.finish(parameter_count))
+        let own = SymIter::new(&records).next().and_then(|it| it.parse_as::<Proc>().ok());
+        Some(reader.finish(parameter_count, own.is_some_and(|it| it.flags().contains(ProcFlags::OPTDBGINFO))))
     }
 }
 
@@ -108,10 +115,10 @@ impl Reader<'_> {
 
     fn read(&mut self, record: &Sym, depth: usize) -> Option<()> {
         let data = record.data;
-        let variable = |type_at, name: String, kind, storage: Option<Storage>| {
+        let variable = |type_at, name: String, kind| {
             let ty = self.pdb.types.get(data.u32(type_at)?).filter(|_| !name.is_empty())?;
-            let copies = Vec::from_iter(storage);
-            Some(Variable { name: name.into(), ty, kind, depth, copies, pieces: Vec::new() })
+            let (copies, pieces, eventual) = Default::default();
+            Some(Variable { name: name.into(), ty, kind, depth, copies, pieces, eventual })
         };
         let (type_at, name, storage) = match record.kind {
             SymKind::S_LOCAL | SymKind::S_FILESTATIC => {
@@ -122,21 +129,19 @@ impl Reader<'_> {
                     flags if flags & IS_PARAMETER != 0 => VariableKind::Parameter,
                     _ => VariableKind::Local,
                 };
-                self.ranged.push(variable(0, data.c_string(flags_at + 2)?, kind, None)?);
+                self.ranged.push(variable(0, data.c_string(flags_at + 2)?, kind)?);
                 self.is_open = true;
                 return Some(());
             }
             SymKind::S_REGISTER => {
                 (0, data.c_string(6)?, register(self.arch, data.u16(4)?).map(Storage::Register))
             }
-            SymKind::S_BPREL32 => {
-                (4, data.c_string(8)?, self.in_frame(self.bases.implied(), signed(data, 0)?))
-            }
+            SymKind::S_BPREL32 => (4, data.c_string(8)?, relative(self.bases.implied(), signed(data, 0)?)),
             SymKind::S_REGREL32 => {
-                (4, data.c_string(10)?, self.in_frame(self.bases.numbered(data.u16(8)?), signed(data, 0)?))
+                (4, data.c_string(10)?, relative(self.bases.numbered(data.u16(8)?), signed(data, 0)?))
             }
             S_REGREL32_INDIR => {
-                let base = self.bases.numbered(data.u16(12)?).filter(|_| !self.is_in_prologue);
+                let base = self.bases.numbered(data.u16(12)?);
                 let (pointer, offset) = (signed(data, 0)?, signed(data, 8)?);
                 (4, data.c_string(14)?, base.map(|base| Storage::Indirect(base, pointer, offset)))
             }
@@ -154,7 +159,14 @@ impl Reader<'_> {
             }
             _ => return self.read_place(record),
         };
-        self.plain.push(variable(type_at, name, VariableKind::Local, storage)?);
+        let mut variable = variable(type_at, name, VariableKind::Local)?;
+        match storage {
+            Some(storage) if self.is_in_prologue && is_in_frame(&storage) => {
+                variable.eventual = Some(storage)
+            }
+            _ => variable.copies.extend(storage),
+        }
+        self.plain.push(variable);
         Some(())
     }
 
@@ -163,44 +175,56 @@ impl Reader<'_> {
         let data = record.data;
         let is_parameter = self.ranged.last().filter(|_| self.is_open)?.kind == VariableKind::Parameter;
         let own_base = || if is_parameter { &self.bases.parameters } else { &self.bases.locals }.clone();
+        let named_base = || self.bases.numbered(data.u16(0)?);
         let in_register = || register(self.arch, data.u16(0)?).map(Storage::Register);
         let spilled_member = || data.u16(2).filter(|flags| flags & 1 != 0).map(|flags| u64::from(flags >> 4));
-        let is_live = |range_at: usize| self.is_in_range(data.get(range_at..)?).filter(|&it| it);
-        let (member, storage) = match record.kind {
-            SymKind::S_DEFRANGE_REGISTER => is_live(4).and_then(|_| Some((None, in_register()?)))?,
-            SymKind::S_DEFRANGE_SUBFIELD_REGISTER => {
-                is_live(8)?;
-                (Some(u64::from(data.u32(4)? & 0xfff)), in_register()?)
-            }
+        let member = || Some(u64::from(data.u32(4)? & 0xfff));
+        let (range_at, member, storage): (Option<usize>, _, &dyn Fn() -> Option<Storage>) = match record.kind
+        {
+            SymKind::S_DEFRANGE_REGISTER => (Some(4), None, &in_register),
+            SymKind::S_DEFRANGE_SUBFIELD_REGISTER => (Some(8), member(), &in_register),
             SymKind::S_DEFRANGE_FRAMEPOINTER_REL => {
-                is_live(4)?;
-                (None, Storage::Relative(own_base()?, signed(data, 0)?))
+                (Some(4), None, &|| relative(own_base(), signed(data, 0)?))
             }
             SymKind::S_DEFRANGE_FRAMEPOINTER_REL_FULL_SCOPE => {
-                (None, self.in_frame(own_base(), signed(data, 0)?)?)
+                (None, None, &|| relative(own_base(), signed(data, 0)?))
             }
             SymKind::S_DEFRANGE_REGISTER_REL => {
-                is_live(8)?;
-                (spilled_member(), Storage::Relative(self.bases.numbered(data.u16(0)?)?, signed(data, 4)?))
+                (Some(8), spilled_member(), &|| relative(named_base(), signed(data, 4)?))
             }
-            S_DEFRANGE_REGISTER_REL_INDIR => {
-                is_live(12)?;
-                let base = self.bases.numbered(data.u16(0)?)?;
-                (spilled_member(), Storage::Indirect(base, signed(data, 4)?, signed(data, 8)?))
-            }
+            S_DEFRANGE_REGISTER_REL_INDIR => (Some(12), spilled_member(), &|| {
+                Some(Storage::Indirect(named_base()?, signed(data, 4)?, signed(data, 8)?))
+            }),
             _ => return None,
         };
-        let variable = self.ranged.last_mut()?;
-        match member {
-            Some(offset) => variable.pieces.push((offset, storage)),
-            None => variable.copies.push(storage),
+        let holds_at =
+            |linked| range_at.is_none_or(|at| self.is_in_range(data.get(at..), linked) == Some(true));
+        let holds_now = holds_at(self.linked);
+        let storage =
+            (holds_now || self.is_in_call && holds_at(self.linked.wrapping_add(1))).then(storage)??;
+        // MSVC's ranges for the frame pointer start before the prologue has set it.
+        let is_by_frame_pointer =
+            matches!(&storage, Storage::Relative(Base::Register(it), _) if it.ends_with("bp"));
+        let is_early =
+            self.is_in_prologue && (is_by_frame_pointer || range_at.is_none() && is_in_frame(&storage));
+
+        let index = self.ranged.len() - 1;
+        let variable = &mut self.ranged[index];
+        // MSVC also calls a value a piece of itself, when it wrote less than the whole register.
+        let is_word = variable.ty.record().is_none() && variable.ty.size() <= self.arch.pointer_size();
+        match member.filter(|&offset| offset != 0 || !is_word) {
+            None if is_early => variable.eventual = Some(storage),
+            Some(_) if is_early => {}
+            member if holds_now => add_place(variable, member, storage),
+            member => self.on_return.push((index, member, storage)),
         }
         Some(())
     }
 
     /// A range of code, and then the gaps in it.
-    fn is_in_range(&self, range: &[u8]) -> Option<bool> {
-        let offset = self.linked.checked_sub(self.pdb.addresses.linked(range.u16(4)?, range.u32(0)?)?)?;
+    fn is_in_range(&self, range: Option<&[u8]>, linked: u32) -> Option<bool> {
+        let range = range?;
+        let offset = linked.checked_sub(self.pdb.addresses.linked(range.u16(4)?, range.u32(0)?)?)?;
         let is_in_gap = |gap: &[u8]| {
             let (start, length) = gap.u16(0).zip(gap.u16(2)).unwrap_or_default();
             offset.wrapping_sub(start.into()) < length.into()
@@ -208,21 +232,34 @@ impl Reader<'_> {
         Some(offset < range.u16(6)?.into() && !range.get(8..)?.chunks(4).any(is_in_gap))
     }
 
-    /// A place that its record gives for the whole function.
-    fn in_frame(&self, base: Option<Base>, offset: i64) -> Option<Storage> {
-        let was_pushed_by_caller = base == Some(Base::VirtualFrame) && offset > 0;
-        base.filter(|_| !self.is_in_prologue || was_pushed_by_caller).map(|it| Storage::Relative(it, offset))
-    }
-
-    fn finish(self, parameter_count: usize) -> Vec<Variable> {
-        let Reader { mut ranged, mut plain, .. } = self;
-        if ranged.is_empty() {
-            mark_parameters(&mut plain, parameter_count);
-        }
+    fn finish(self, parameter_count: usize, is_optimised: bool) -> Vec<Variable> {
+        let Reader { mut ranged, mut plain, on_return, .. } = self;
         // For older debuggers, MSVC repeats each variable of optimised code with a place that it may never be in.
         let names: HashSet<Rc<str>> = ranged.iter().map(|it| it.name.clone()).collect();
-        ranged.retain(|it| it.kind != VariableKind::Global || !plain.iter().any(|own| own.name == it.name));
-        plain.retain(|it| is_static(it) || !names.contains(&it.name));
+        let is_real = |it: &Variable| match it.copies.first().or(it.eventual.as_ref()) {
+            _ if !is_optimised => !names.contains(&it.name),
+            place => names.is_empty() && matches!(place, Some(Storage::Relative(_, offset)) if *offset != 0),
+        };
+        plain.retain(|it| is_static(it) || is_real(it));
+        let statics: HashSet<_> = plain.iter().map(|it| &it.name).collect();
+        let is_repeated = |it: &Variable| it.kind == VariableKind::Global && statics.contains(&it.name);
+        for variable in &mut ranged {
+            // A copy in memory may lag behind that in a register.
+            variable.copies.sort_by_key(|it| !matches!(it, Storage::Register(_)));
+            variable.pieces.sort_by_key(|it| !matches!(it.1, Storage::Register(_)));
+        }
+        // Clang names a variable's safe copy only once the call has overwritten the other. One that had no place
+        // before the call is yet to be set.
+        for (index, member, storage) in on_return {
+            if !ranged[index].copies.is_empty() || ranged[index].pieces.iter().any(|it| Some(it.0) == member)
+            {
+                add_place(&mut ranged[index], member, storage);
+            }
+        }
+        ranged.retain(|it| !is_repeated(it));
+        if names.is_empty() {
+            mark_parameters(&mut plain, parameter_count);
+        }
         ranged.append(&mut plain);
         ranged.sort_by_key(|it| Reverse(it.depth));
         ranged
@@ -237,6 +274,25 @@ fn mark_parameters(variables: &mut [Variable], mut count: usize) {
         } else if count > 0 && !variable.name.starts_with("__$") {
             (variable.kind, count) = (VariableKind::Parameter, count - 1);
         }
+    }
+}
+
+fn add_place(variable: &mut Variable, member: Option<u64>, storage: Storage) {
+    match member {
+        Some(offset) => variable.pieces.push((offset, storage)),
+        None => variable.copies.push(storage),
+    }
+}
+
+fn relative(base: Option<Base>, offset: i64) -> Option<Storage> {
+    Some(Storage::Relative(base?, offset))
+}
+
+/// Whether it is in what the prologue builds, rather than among what the caller pushed.
+fn is_in_frame(storage: &Storage) -> bool {
+    match storage {
+        Storage::Relative(Base::VirtualFrame, offset) => *offset <= 0,
+        _ => matches!(storage, Storage::Relative(..) | Storage::Indirect(..)),
     }
 }
 

@@ -82,8 +82,9 @@ impl Step<'_> {
                 restored.push(register);
             }
         }
-        // Older compilers leave some of the saved registers out of the program.
-        let is_counted = |it: Register| restored.contains(&it) && (it != BP || text.contains(".raSearch"));
+        // Older compilers leave some of the saved registers out of the program. MSVC counts no frame pointer among them.
+        let is_counted =
+            |it: Register| restored.contains(&it) && (it != BP || !text.starts_with("$T0 $ebp ="));
         let named = [BX, BP, SI, DI].into_iter().filter(|&it| is_counted(it)).count();
         let is_complete = 4 * named >= layout.saved_registers as usize;
         let caller = Cursor::new(registers, found_by, Some(layout.parameters));

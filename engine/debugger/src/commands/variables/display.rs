@@ -158,7 +158,7 @@ impl Display {
 
 /// The variables of the innermost call at an address, with their places alone.
 fn declared_at(session: &Session, address: u64) -> Option<Vec<Local>> {
-    let variables = session.variables_at(address, session.modules.inlines(address).len())?;
+    let variables = session.variables_at(address, session.modules.inlines(address).len(), false)?;
     let locals = variables.iter().map(|variable| Local {
         name: variable.name.clone(),
         is_parameter: variable.kind == VariableKind::Parameter,
@@ -167,7 +167,7 @@ fn declared_at(session: &Session, address: u64) -> Option<Vec<Local>> {
             (Some(Storage::Fixed(rva)), Some(module)) => Value::at(variable.ty.clone(), module.address(*rva)),
             _ => Value::unavailable(variable.ty.clone()),
         },
-        storage: variable.copies.first().cloned(),
+        storage: variable.copies.first().or(variable.eventual.as_ref()).cloned(),
     });
     Some(locals.collect())
 }

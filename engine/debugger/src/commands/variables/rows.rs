@@ -25,7 +25,8 @@ pub fn place(session: &Session, local: &Local) -> String {
         (Some(address), _) => session.arch().format(address),
         (None, Some(Storage::Register(name))) => format!("@{name}"),
         (None, Some(_)) => "<constant>".into(),
-        (None, None) if local.is_available() => "<split>".into(),
+        // It is in several places.
+        (None, None) if local.is_available() => String::new(),
         (None, None) => "<unavailable>".into(),
     }
 }
