@@ -18,7 +18,7 @@ const STANDARD: &str = "$< $>< $$< $$>< $$>a< ? ?? # || ||s | |s ~ ~e ~f ~u ~n ~
     tt u ub uu uf up ur ux vercommand version vertarget wrmsr wt x z";
 
 /// These take a path or a name, which may start with a slash. What is wrong for them is to have none.
-const NEED_TEXT: &str = "$< $>< $$< $$>< $$>a< !lmi !chksym lsf lsf- .open .create";
+const NEED_TEXT: &str = "$< $>< $$< $$>< $$>a< !lmi !chksym lsf lsf- .open .create .nvload .nvunload";
 /// These take any text, or none.
 const TAKE_ANY_TEXT: &str = "$$ * .echo .hh .sympath .symfix .exepath .srcpath .lsrcpath .srcfix .lsrcfix .load .loadby \
     .unload .unloadall .cordll .scriptload .scriptrun .shell";
