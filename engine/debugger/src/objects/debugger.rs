@@ -121,7 +121,7 @@ fn modules(session: &Session) -> Result<Vec<Child>> {
             Child::named("Name", &*module.path),
             Child::named("Size", size),
         ];
-        Child::new(Label::Key(index), fixed(properties).called(&*module.path))
+        Child::new(Label::Position(index), fixed(properties).called(&*module.path))
     };
     Ok(modules.into_iter().zip(0..).map(child).collect())
 }
@@ -197,7 +197,7 @@ pub fn register_groups(registers: &Registers) -> Vec<Child> {
 fn stack(thread: usize) -> Bag {
     let frames = Bag::list(move |it| {
         let frames = it.stack(registers_of(it, thread)?, it.settings.frame_count)?;
-        Ok(frames.into_iter().zip(0..).map(|(it, index)| Child::new(Label::Key(index), frame(it))).collect())
+        Ok(frames.into_iter().zip(0..).map(|(it, index)| Child::new(Label::Position(index), frame(it))).collect())
     });
     fixed(vec![Child::named("Frames", frames)])
 }
@@ -261,7 +261,7 @@ impl Model for FromListEntry {
             let entries = std::iter::from_fn(|| links.next(session)).skip(1).take(LIST_LIMIT).zip(0..);
             Ok(entries
                 .map(|(entry, index)| {
-                    Child::new(Label::Key(index), Value::at(ty.clone(), entry.wrapping_sub(offset)))
+                    Child::new(Label::Position(index), Value::at(ty.clone(), entry.wrapping_sub(offset)))
                 })
                 .collect())
         };

@@ -1,6 +1,6 @@
 //! Calling a method of an object.
 
-use super::{Object, Specifier, queries::wrong_arguments};
+use super::{Format, Object, Specifier, queries::wrong_arguments};
 use crate::{
     Session,
     args::Args,
@@ -80,7 +80,7 @@ impl Session {
 
     /// Two objects as one text.
     pub(crate) fn concatenate(&self, left: &Object, right: &Object) -> Result<Object> {
-        let [left, right] = [left, right].map(|it| self.text_of(it, &Default::default()));
+        let [left, right] = [left, right].map(|it| self.text_of(it, &Format { radix: Some(10), ..Format::default() }));
         let text = left? + &right?;
         bounded(text.len()).map(|()| text.as_str().into())
     }

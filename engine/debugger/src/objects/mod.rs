@@ -99,6 +99,8 @@ pub enum Label {
     Index(u64),
     /// Shown in hexadecimal.
     Key(u64),
+    /// Shown in hexadecimal. It is only a place in a list, so a query numbers its own afresh.
+    Position(u64),
 }
 
 /// What `dx @$name = ...` has set.
@@ -170,16 +172,16 @@ impl Label {
     }
 
     pub fn number(&self) -> Option<u64> {
-        if let Label::Index(number) | Label::Key(number) = self { Some(*number) } else { None }
+        if let Label::Index(number) | Label::Key(number) | Label::Position(number) = self { Some(*number) } else { None }
     }
 
     /// Without a field's offset.
     pub fn text(&self, format: &Format) -> String {
         match (self, format.radix) {
-            (Label::Index(number), Some(16)) | (Label::Key(number), None | Some(16)) => {
+            (Label::Index(number), Some(16)) | (Label::Key(number) | Label::Position(number), None | Some(16)) => {
                 format!("[{number:#x}]")
             }
-            (Label::Index(number) | Label::Key(number), _) => format!("[{number}]"),
+            (Label::Index(number) | Label::Key(number) | Label::Position(number), _) => format!("[{number}]"),
             _ => self.name().unwrap_or_default().into(),
         }
     }

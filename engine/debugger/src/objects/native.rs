@@ -211,7 +211,7 @@ pub fn scalar(value: &Value, number: Number, format: &Format, is_native: bool) -
         is_character || value.ty.class() == Some(Class::Signed) && ty != Some(Primitive::HRESULT);
     let prefix = |prefix| if format.is_bare { "" } else { prefix };
     let digits = match (value.ty.class(), format.radix.unwrap_or(if is_decimal { 10 } else { 16 })) {
-        (Some(Class::Bool), _) if format.radix.is_none() => return number.is_true().to_string(),
+        (Some(Class::Bool), _) => return number.is_true().to_string(),
         (Some(Class::Float), _) => return format!("{:.6}", number.float()),
         (_, 16) => format!("{}{bits:x}", prefix("0x")),
         (_, 8) => format!("0{bits:o}"),

@@ -114,9 +114,9 @@ fn too_many() -> Error {
     format!("The query would hold more than {HELD_LIMIT} items").into()
 }
 
-/// Numbers the items afresh.
-fn renumbered<'a>(items: impl Iterator<Item = Result<Child>> + 'a) -> Items<'a> {
-    Box::new(items.zip(0..).map(|(item, index)| Ok(Child { label: Label::Key(index), ..item? })))
+/// Drops the items' labels, which no longer tell them apart.
+fn unlabelled<'a>(items: impl Iterator<Item = Result<Child>> + 'a) -> Items<'a> {
+    Box::new(items.map(|item| Ok(Child { label: Label::Position(0), ..item? })))
 }
 
 pub fn filtered<'a>(items: Items<'a>, mut keep: impl FnMut(&Child) -> Result<bool> + 'a) -> Items<'a> {
@@ -131,9 +131,11 @@ impl Model for Query {
     fn items<'a>(self: Rc<Self>, session: &'a Session, skipped: u64) -> Option<Items<'a>> {
         // Nothing is sorted or grouped until the first item is taken.
         let items = iter::once_with(move || or_error(self.run(session))).flatten();
-        Some(Box::new(
-            items.zip(0..).filter(move |(item, index)| *index >= skipped || item.is_err()).map(|it| it.0),
-        ))
+        let kept = items.zip(0..).filter(move |(item, index)| *index >= skipped || item.is_err());
+        Some(Box::new(kept.map(|(item, index)| match item? {
+            item @ Child { label: Label::Position(_), .. } => Ok(Child { label: Label::Position(index), ..item }),
+            item => Ok(item),
+        })))
     }
 
     fn depth(&self) -> usize {
@@ -162,7 +164,7 @@ impl Query {
             held(session.items_of(of, 0)?.map(|it| session.identity(&it?.object))).map(HashSet::from_iter)
         };
         let distinct = |items: Items<'a>, key: Option<Object>, mut seen: HashSet<Identity>| {
-            renumbered(filtered(items, move |it| {
+            unlabelled(filtered(items, move |it| {
                 if seen.len() > HELD_LIMIT {
                     return Err(too_many());
                 }
@@ -187,7 +189,7 @@ impl Query {
                     Ok(Child::new(it.label, Object::or_failure(session.call(&argument, &[it.object]))?))
                 })
             })),
-            "SelectMany" => renumbered(items.flat_map(move |outer| {
+            "SelectMany" => unlabelled(items.flat_map(move |outer| {
                 let second = second.clone();
                 or_error(outer.and_then(|outer| {
                     let inner = session.items_of(&session.project(Some(&argument), &outer.object)?, 0)?;
@@ -200,18 +202,18 @@ impl Query {
                     })) as Items)
                 }))
             })),
-            "Concat" => renumbered(items.chain(session.items_of(&argument, 0)?)),
-            "Flatten" => renumbered(flatten(session, items, function)),
+            "Concat" => unlabelled(items.chain(session.items_of(&argument, 0)?)),
+            "Flatten" => unlabelled(flatten(session, items, function)),
             "Reverse" => listed(held(items).map(|all| all.into_iter().rev().collect()), 0),
             "Distinct" => distinct(items, function, HashSet::new()),
             "Union" => distinct(Box::new(items.chain(session.items_of(&argument, 0)?)), None, HashSet::new()),
             "Except" => distinct(items, None, identities(&argument)?),
             "Intersect" => {
                 let mut others = identities(&argument)?;
-                renumbered(filtered(items, move |it| Ok(others.remove(&session.identity(&it.object)?))))
+                unlabelled(filtered(items, move |it| Ok(others.remove(&session.identity(&it.object)?))))
             }
             "GroupBy" => {
-                renumbered(groups(session, items, &argument)?.1.into_iter().map(|(key, members)| {
+                unlabelled(groups(session, items, &argument)?.1.into_iter().map(|(key, members)| {
                     let group = Bag::list(move |_| Ok(members.clone()))
                         .with(move |_| Ok(vec![Child::named("Key", key.clone())]));
                     Ok(Child::new(Label::None, group))
@@ -259,7 +261,7 @@ impl Query {
             };
             place.into_iter().flat_map(|&place| &groups[place].1).map(pair).collect()
         };
-        Ok(renumbered(outer.flat_map(move |it| listed(pairs(it), 0))))
+        Ok(unlabelled(outer.flat_map(move |it| listed(pairs(it), 0))))
     }
 }
 

@@ -93,7 +93,7 @@ impl Evaluator<'_> {
             matches!(operator, Binary::ShiftLeft | Binary::ShiftRight) && right_type.class != Class::Float;
         let ty = self.common(left_type, if is_shift { left_type } else { right_type });
         let convert = |number| self.number(&Value::new(ty, number));
-        let (a, b) = (convert(a)?, if is_shift { b } else { convert(b)? });
+        let (a, b) = (convert(a)?, if is_shift { self.shift_count(ty, b) } else { convert(b)? });
         let result = match (operator, a, b) {
             (Binary::Compare(holds), ..) => return Ok(compare(holds, a.compare(b))),
             (Binary::Divide | Binary::Remainder, ..) if !b.is_true() && !self.is_dry => {
@@ -163,6 +163,11 @@ impl Evaluator<'_> {
         }
     }
 
+    /// The data model takes it modulo the type's width, as the processor does.
+    fn shift_count(self, ty: Primitive, count: Number) -> Number {
+        Number::Integer(count.integer() & if self.is_model && ty.size <= 4 { 31 } else { 63 })
+    }
+
     fn promoted(self, ty: Primitive) -> Primitive {
         if self.is_model && ty.size < 4 { Primitive::INT } else { ty }
     }
@@ -189,8 +194,8 @@ fn integer_arithmetic(operator: Binary, a: i128, b: i128) -> Option<i128> {
         Binary::Remainder => a.checked_rem(b).unwrap_or(0),
         Binary::Add => a + b,
         Binary::Subtract => a - b,
-        Binary::ShiftLeft => a << (b & 63),
-        Binary::ShiftRight => a >> (b & 63),
+        Binary::ShiftLeft => a << b,
+        Binary::ShiftRight => a >> b,
         Binary::BitAnd => a & b,
         Binary::BitXor => a ^ b,
         Binary::BitOr => a | b,
