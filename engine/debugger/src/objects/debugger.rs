@@ -197,7 +197,11 @@ pub fn register_groups(registers: &Registers) -> Vec<Child> {
 fn stack(thread: usize) -> Bag {
     let frames = Bag::list(move |it| {
         let frames = it.stack(registers_of(it, thread)?, it.settings.frame_count)?;
-        Ok(frames.into_iter().zip(0..).map(|(it, index)| Child::new(Label::Position(index), frame(it))).collect())
+        Ok(frames
+            .into_iter()
+            .zip(0..)
+            .map(|(it, index)| Child::new(Label::Position(index), frame(it)))
+            .collect())
     });
     fixed(vec![Child::named("Frames", frames)])
 }

@@ -80,7 +80,8 @@ impl Session {
 
     /// Two objects as one text.
     pub(crate) fn concatenate(&self, left: &Object, right: &Object) -> Result<Object> {
-        let [left, right] = [left, right].map(|it| self.text_of(it, &Format { radix: Some(10), ..Format::default() }));
+        let [left, right] =
+            [left, right].map(|it| self.text_of(it, &Format { radix: Some(10), ..Format::default() }));
         let text = left? + &right?;
         bounded(text.len()).map(|()| text.as_str().into())
     }

@@ -172,13 +172,18 @@ impl Label {
     }
 
     pub fn number(&self) -> Option<u64> {
-        if let Label::Index(number) | Label::Key(number) | Label::Position(number) = self { Some(*number) } else { None }
+        if let Label::Index(number) | Label::Key(number) | Label::Position(number) = self {
+            Some(*number)
+        } else {
+            None
+        }
     }
 
     /// Without a field's offset.
     pub fn text(&self, format: &Format) -> String {
         match (self, format.radix) {
-            (Label::Index(number), Some(16)) | (Label::Key(number) | Label::Position(number), None | Some(16)) => {
+            (Label::Index(number), Some(16))
+            | (Label::Key(number) | Label::Position(number), None | Some(16)) => {
                 format!("[{number:#x}]")
             }
             (Label::Index(number) | Label::Key(number) | Label::Position(number), _) => format!("[{number}]"),

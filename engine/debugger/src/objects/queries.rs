@@ -133,7 +133,9 @@ impl Model for Query {
         let items = iter::once_with(move || or_error(self.run(session))).flatten();
         let kept = items.zip(0..).filter(move |(item, index)| *index >= skipped || item.is_err());
         Some(Box::new(kept.map(|(item, index)| match item? {
-            item @ Child { label: Label::Position(_), .. } => Ok(Child { label: Label::Position(index), ..item }),
+            item @ Child { label: Label::Position(_), .. } => {
+                Ok(Child { label: Label::Position(index), ..item })
+            }
             item => Ok(item),
         })))
     }

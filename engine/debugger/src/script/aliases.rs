@@ -53,7 +53,7 @@ impl Aliases {
     }
 
     pub fn expand(&self, line: &str) -> Result<String> {
-        let line = replace(line, |rest, _| {
+        let line = replace(line, memchr::memchr_iter(b'$', line.as_bytes()), |rest, _| {
             let digit = rest.strip_prefix("$u").or(rest.strip_prefix("$U"))?.chars().next()?.to_digit(10)?;
             Some((3, &self.fixed[digit as usize]))
         })?;
@@ -61,7 +61,14 @@ impl Aliases {
         if matches!(line.split(is_boundary).next(), Some("as" | "aS" | "ad" | "al")) {
             return Ok(line.into_owned());
         }
-        let replaced = replace(&line, |rest, starts_word| {
+        // A script may be megabytes long, and few of its bytes can start a name.
+        let mut may_start = [false; 256];
+        self.names()
+            .chain(["$"])
+            .flat_map(|name| name.bytes().next())
+            .for_each(|byte| may_start[usize::from(byte)] = true);
+        let places = (0..line.len()).filter(|&index| may_start[usize::from(line.as_bytes()[index])]);
+        let replaced = replace(&line, places, |rest, starts_word| {
             let word = starts_word.then(|| rest.split(is_boundary).next()).flatten();
             word.and_then(|word| Some((word.len(), self.value(word)?))).or_else(|| self.interpret(rest))
         });
@@ -91,14 +98,15 @@ pub fn is_boundary(c: char) -> bool {
     c.is_whitespace() || c == ';' || c == '"'
 }
 
-/// One pass from left to right. `find` is given the rest of the line and whether a word starts there, and
+/// One pass over some places, from left to right. `find` is given the rest of the line and whether a word starts there, and
 /// returns how much of it to replace, and with what.
 fn replace<'a>(
     line: &'a str,
+    places: impl Iterator<Item = usize>,
     find: impl Fn(&'a str, bool) -> Option<(usize, &'a str)>,
 ) -> Result<Cow<'a, str>> {
     let (mut result, mut copied) = (String::new(), 0);
-    for (index, _) in line.char_indices() {
+    for index in places {
         let starts_word = line[..index].chars().next_back().is_none_or(is_boundary);
         let Some((length, value)) = (index >= copied).then(|| find(&line[index..], starts_word)).flatten()
         else {

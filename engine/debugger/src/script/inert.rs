@@ -19,7 +19,10 @@ pub fn protect_word(word: &str) -> String {
 }
 
 pub fn restore(text: &str) -> String {
-    text.chars().map(restored).collect()
+    STAND_INS
+        .iter()
+        .zip(STRUCTURAL)
+        .fold(text.into(), |text, (&from, to)| text.replace(from, to.encode_utf8(&mut [0])))
 }
 
 pub fn restored(c: char) -> char {

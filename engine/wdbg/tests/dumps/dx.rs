@@ -8,7 +8,8 @@ fn check<const N: usize>(cases: [(&str, &str); N]) {
     let commands = cases.map(|(expression, _)| format!("dx -r0 {expression}"));
     let answers = sample("x64").run(commands.each_ref().map(String::as_str)).answers;
     for ((expression, expected), answer) in cases.into_iter().zip(answers) {
-        let shown = answer.strip_prefix(expression).map_or(&*answer, |rest| rest.trim_start_matches([' ', ':']));
+        let shown =
+            answer.strip_prefix(expression).map_or(&*answer, |rest| rest.trim_start_matches([' ', ':']));
         assert_eq!(shown, expected, "{expression}");
     }
 }
@@ -108,20 +109,28 @@ fn each_query() {
     let answers = text.split("0:000> dx -r0 ").skip(1).map(|it| it.lines().nth(1).unwrap());
     assert_eq!(answers.clone().count(), cases.len());
     for ((query, expected), answer) in cases.into_iter().zip(answers) {
-        assert_eq!(answer.strip_prefix(query.as_str()).map_or(answer, |it| it.trim_start_matches([' ', ':'])), *expected, "{query}");
+        assert_eq!(
+            answer.strip_prefix(query.as_str()).map_or(answer, |it| it.trim_start_matches([' ', ':'])),
+            *expected,
+            "{query}"
+        );
     }
 }
 
 #[test]
 fn a_tree_is_flattened_and_a_list_followed() {
-    let nested = "g_playlists.Take(1).Flatten(p => p.nested ? g_playlists.Where(q => &q == p.nested) : 0).Count()";
+    let nested =
+        "g_playlists.Take(1).Flatten(p => p.nested ? g_playlists.Where(q => &q == p.nested) : 0).Count()";
     check([(nested, "0x3")]);
     let commands = [
         "eq @rsp @rsp+20; eq @rsp+20 @rsp+40; eq @rsp+40 @rsp; ed @rsp+18 7; ed @rsp+38 8",
         "dx Debugger.Utility.Collections.FromListEntry((void **)@rsp, \"jukebox::Track\", \"album\").Select(t => t.seconds)",
     ];
     let [_, list] = sample("x64").run(commands).answers;
-    assert_eq!(Vec::from_iter(list.lines().skip(1)), ["    [0x0]            : 7 [Type: int]", "    [0x1]            : 8 [Type: int]"]);
+    assert_eq!(
+        Vec::from_iter(list.lines().skip(1)),
+        ["    [0x0]            : 7 [Type: int]", "    [0x1]            : 8 [Type: int]"]
+    );
 }
 
 #[test]

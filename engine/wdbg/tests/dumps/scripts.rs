@@ -211,7 +211,7 @@ fn what_cannot_end_is_stopped_at_a_stated_limit() {
     let (_folder, console) = with_files(&[
         ("again", b"$$><again"),
         ("wide", b".\0e\0"),
-        ("large", &[&b"$$><large;"[..], &[b' '; 4 << 20]].concat()),
+        ("large", &[&b"$$><large;*"[..], &[b'x'; 4 << 20]].concat()),
     ]);
     console.check([
         ("$$><again; .echo after", "Blocks and scripts nest more than 256 deep."),
