@@ -47,14 +47,16 @@ const DEPTH_LIMIT: u32 = 32;
 pub struct Visualizers {
     sources: Sources,
     candidates: RefCell<HashMap<TypeKey, Rc<[Candidate]>>>,
-    /// By type and view.
-    chosen: RefCell<HashMap<(TypeKey, Option<Rc<str>>), Option<Choice>>>,
+    chosen: RefCell<HashMap<ViewKey, Option<Choice>>>,
     depth: Cell<u32>,
     steps: Cell<u32>,
 }
 
 /// A type's name and where its PDB's reader is. [`Sources`] keeps that address from being used again.
 type TypeKey = (Rc<str>, usize);
+
+/// With the name of a view.
+type ViewKey = (TypeKey, Option<Rc<str>>);
 
 type Choice = (Candidate, Rc<Body>);
 
@@ -115,6 +117,8 @@ impl Session {
     }
 
     fn choose(&self, object: &Value, view: Option<&str>) -> Result<Option<Choice>> {
+        // The choice is for the type, and holds even if this object is in registers.
+        let object = &Value::at(object.ty.clone(), object.address().unwrap_or(0));
         let (mut choice, mut failure) = (None, None);
         for candidate in self.candidates(object).iter().filter(|it| it.entry().views.admit(view)) {
             let Some(scope) = candidate.scope(self, object) else { continue };

@@ -181,8 +181,7 @@ impl Names for Scope {
             "true" | "false" => Some((name == "true").into()),
             "NULL" => Some(0.into()),
             "this" => {
-                let address =
-                    self.this.address().or(self.is_dry.then_some(0)).ok_or("The object is in registers")?;
+                let address = self.this.address().ok_or("The object is in registers")?;
                 Some(Value::new(self.this.ty.clone().pointer(size), address.into()).into())
             }
             _ => session.member(&self.this, &name).map(Object::from).or_else(|| {

@@ -3,6 +3,7 @@
 mod built_in;
 mod files;
 mod schema;
+mod workspace;
 
 use std::fs;
 

@@ -1,4 +1,5 @@
 use super::{brief, check, containers};
+use crate::support::{corpus, wdbg};
 
 #[test]
 fn strings() {
@@ -120,4 +121,20 @@ fn the_raw_view_has_the_members() {
         "{shown}"
     );
     assert_eq!(brief(&raw), " | [+0x000] first=7 | [+0x004] second=true");
+}
+
+#[test]
+fn containers_that_msvc_built() {
+    let Some(corpus) = corpus() else { return };
+    let answers = wdbg(corpus.join("user/kdlib-wow64-full/targetapp_stacktest_wow64.dmp"))
+        .run([
+            "dx -r0 targetapp!g_stdString",
+            "dx -r0 targetapp!g_stdWString",
+            "dx targetapp!g_stdList,view(simple)",
+        ])
+        .answers;
+    assert_eq!(
+        answers.map(|it| brief(&it)),
+        ["\"testString\"", "\"testWcharString\"", "{ size=3 } | [0x0]=1 | [0x1]=2 | [0x2]=3"]
+    );
 }
