@@ -19,6 +19,7 @@ impl Session {
         };
         built_in
             .or_else(|| self.search(name, |module, name| self.type_in(module, name)))
+            .map(|ty| self.completed(&Value::unavailable(ty)).ty)
             .or_else(|| layouts::find(self, name))
     }
 
@@ -73,6 +74,17 @@ impl Session {
         })
     }
 
+    /// With a definition from another module, or a built-in one, if its own module only declares its type.
+    pub(crate) fn completed(&self, value: &Value) -> Value {
+        let definition = value.ty.record().filter(|named| named.size.is_none()).and_then(|named| {
+            let is_it = |ty: &Type| ty.record().is_some_and(|it| it.size.is_some() && it.name == named.name);
+            let modules = self.modules.loaded.iter().filter(|module| module.has_debug_file());
+            let sources = modules.filter_map(|module| module.symbols()?.symbols.types());
+            sources.chain([layouts::built_in(self.arch())]).find_map(|it| it.find(&named.name).filter(is_it))
+        });
+        Value { ty: definition.unwrap_or_else(|| value.ty.clone()), ..value.clone() }
+    }
+
     /// The one whose symbols define a type.
     pub(crate) fn module_of(&self, ty: &Type) -> Option<&LoadedModule> {
         let source = ty.named()?.source.upgrade()?;
@@ -82,7 +94,7 @@ impl Session {
 
     /// Asks the module that a name gives. Without one, asks the current frame's, within the scopes of its function
     /// too, then the program, then those whose symbols are already loaded.
-    fn search<T>(&self, name: &str, ask: impl Fn(&LoadedModule, &str) -> Option<T>) -> Option<T> {
+    pub(crate) fn search<T>(&self, name: &str, ask: impl Fn(&LoadedModule, &str) -> Option<T>) -> Option<T> {
         if let Some((module, name)) = name.split_once('!').filter(|it| !it.0.is_empty()) {
             return ask(self.modules.named(module)?, name);
         }

@@ -73,12 +73,12 @@ impl Session {
         let of = |(offset, part): (u64, Value)| {
             Vec::from_iter(part.ty.members().iter().filter_map(|member| self.field(offset, &part, member)))
         };
-        object.subobjects(self.readable()).into_iter().flat_map(of).collect()
+        self.completed(object).subobjects(self.readable()).into_iter().flat_map(of).collect()
     }
 
     /// A member by its name, which may be `Base::name`. One of a derived class hides one of a base.
     pub(crate) fn member(&self, object: &Value, name: &str) -> Option<Value> {
-        let (base, name) = name.rsplit_once("::").unwrap_or(("", name));
+        let (object, (base, name)) = (&self.completed(object), name.rsplit_once("::").unwrap_or(("", name)));
         let in_part = |part: &Value| {
             part.ty.members().iter().find_map(|member| match member {
                 Member::Field { name: own, .. } | Member::Static { name: own, .. } if **own == *name => {
@@ -99,23 +99,38 @@ impl Session {
     /// The whole object that this is a base of, by the name of its table of virtual functions.
     pub(crate) fn derived(&self, object: &Value) -> Option<Value> {
         let (memory, address) = (self.readable(), object.address()?);
-        let is_table = |it: &Member| matches!(it, Member::VirtualTable(_));
-        let parts = object.subobjects(memory);
-        let (_, holder) = parts.iter().find(|(_, part)| part.ty.members().iter().any(is_table))?;
-        let table = memory.pointer(self.arch(), holder.address()?)?;
-        let symbol = Some(self.modules.locate(table)).filter(|it| it.start == table)?.symbol?;
-        let class = symbol.split_once("::`vftable'")?.0.trim_start_matches("const ");
-        let ty = self.type_in(self.modules.at(table)?, class).filter(|ty| *ty != object.ty)?;
-        let distances = (0..ty.size().min(BASE_DISTANCE_LIMIT)).step_by(4);
-        distances.map(|back| Value::at(ty.clone(), address.wrapping_sub(back))).find(|whole| {
-            whole
-                .subobjects(memory)
-                .iter()
-                .any(|(_, part)| part.ty == object.ty && part.address() == Some(address))
+        let (table, class) = self.virtual_tables(object).next()??;
+        let ty = self.type_in(self.modules.at(table)?, &class).filter(|ty| *ty != object.ty)?;
+        let whole = |back: u64| Value::at(ty.clone(), address.wrapping_sub(back));
+        // A class may have the same base twice, and only one of the two puts all its tables in their places.
+        let parts = Value::unavailable(ty.clone()).subobjects(memory);
+        let fixed = parts.iter().filter(|it| it.1.ty == object.ty).map(|it| whole(it.0));
+        let strangers = |whole: &Value| {
+            self.virtual_tables(whole).filter(|it| it.as_ref().is_none_or(|it| it.1 != class)).count()
+        };
+        fixed.min_by_key(strangers).or_else(|| {
+            // Each part that shares a virtual base leads to it, so the farthest is the whole.
+            (0..ty.size().min(BASE_DISTANCE_LIMIT) / 4).rev().map(|words| whole(4 * words)).find(|whole| {
+                whole
+                    .subobjects(memory)
+                    .iter()
+                    .any(|(_, part)| part.ty == object.ty && part.address() == Some(address))
+            })
         })
     }
 
-    fn field(&self, start: u64, part: &Value, member: &Member) -> Option<Field> {
+    /// The address of each of an object's tables of virtual functions, and the class that it is named after.
+    fn virtual_tables(&self, object: &Value) -> impl Iterator<Item = Option<(u64, String)>> {
+        let is_table = |it: &Member| matches!(it, Member::VirtualTable(_));
+        let parts = object.subobjects(self.readable()).into_iter();
+        parts.filter(move |(_, part)| part.ty.members().iter().any(is_table)).map(|(_, holder)| {
+            let table = self.readable().pointer(self.arch(), holder.address()?)?;
+            let symbol = Some(self.modules.locate(table)).filter(|it| it.start == table)?.symbol?;
+            Some((table, symbol.split_once("::`vftable'")?.0.trim_start_matches("const ").into()))
+        })
+    }
+
+    pub(super) fn field(&self, start: u64, part: &Value, member: &Member) -> Option<Field> {
         let (name, offset, value, role) = match member {
             Member::Field { name, ty, offset, bits } => (
                 name.clone(),

@@ -8,11 +8,15 @@ use std::{
 
 use ms_codeview::{
     parser::Number,
-    types::{Leaf, TypeData, fields::Field},
+    syms::{SymKind, Udt},
+    types::{Leaf, MethodList, TypeData, fields::Field},
 };
 
-use super::{record::Record, types::TypeStream};
-use crate::types::{Class, Function, Kind, Member, Named, Pointer, Primitive, Type, TypeSource};
+use super::{globals::Globals, record::Record, types::TypeStream};
+use crate::{
+    Filter,
+    types::{Class, Function, Kind, Member, Named, Pointer, Primitive, Type, TypeSource},
+};
 
 const FIRST_RECORD: u32 = 0x1000;
 /// A damaged record may refer to itself.
@@ -139,6 +143,14 @@ impl TypeReader {
         })))
     }
 
+    fn overloads(&self, name: &[u8], list: u32) -> Vec<Member> {
+        let Some(record) = self.stream.get(list) else { return Vec::new() };
+        let (name, mut list) =
+            (Rc::<str>::from(String::from_utf8_lossy(name)), MethodList { rest: &record.body });
+        let methods = std::iter::from_fn(|| list.next().ok()?);
+        methods.map(|it| Member::Method { name: name.clone(), signature: it.ty.0 }).collect()
+    }
+
     fn member(&self, field: Field) -> Option<Member> {
         let text = |name: &[u8]| Rc::from(String::from_utf8_lossy(name));
         let virtual_base = |index, pointer_offset, slot| {
@@ -159,6 +171,7 @@ impl TypeReader {
             Field::NestedType(it) => Member::Nested { name: text(it.name), ty: self.get(it.nested_ty.0)? },
             Field::NestedTypeEx(it) => Member::Nested { name: text(it.name), ty: self.get(it.ty.0)? },
             Field::Enumerate(it) => Member::Enumerator { name: text(it.name), value: integer(it.value)? },
+            Field::OneMethod(it) => Member::Method { name: text(it.name), signature: it.ty.0 },
             Field::Member(it) => {
                 let record = (it.ty.0 >= FIRST_RECORD).then(|| self.stream.get(it.ty.0)).flatten();
                 let (index, bits) = match record.as_ref().and_then(Record::as_type) {
@@ -194,6 +207,7 @@ impl TypeSource for TypeReader {
             for field in list.iter() {
                 match field {
                     Field::Index(index) => next = Some(index.0),
+                    Field::Method(it) => members.extend(self.overloads(it.name, it.methods.0)),
                     field => members.extend(self.member(field)),
                 }
             }
@@ -208,6 +222,30 @@ impl TypeSource for TypeReader {
         };
         let candidates = self.stream.filed_under(name.as_bytes()).filter(|record| rank(record).is_some());
         self.named(&candidates.min_by_key(|record| std::cmp::Reverse(rank(record)))?)
+    }
+
+    fn list(&self, filter: Filter) -> Vec<(Rc<str>, Type)> {
+        let wanted = |name: &[u8]| {
+            Some(String::from_utf8_lossy(name)).filter(|it| (filter.is_wanted)(it)).map(Rc::from)
+        };
+        let globals = &self.stream.globals;
+        let typedefs = filter.until_cancelled(globals.iter().flat_map(Globals::all_globals)).filter_map(
+            |(_, record)| {
+                let typedef: Udt = (SymKind(record.kind) == SymKind::S_UDT).then(|| record.parse())??;
+                Some((wanted(typedef.name)?, self.get(typedef.type_.0)?))
+            },
+        );
+        let mut seen = HashSet::new();
+        let named = filter.until_cancelled(self.stream.all()).filter_map(|record| {
+            let declared = declaration(&record)?;
+            let name = wanted(declared.name).filter(|_| seen.insert(declared.unique_name.to_vec()))?;
+            Some((name, self.read(&record, 0)?))
+        });
+        typedefs.chain(named).collect()
+    }
+
+    fn signature(&self, key: u32) -> Option<Type> {
+        self.get(key)
     }
 }
 

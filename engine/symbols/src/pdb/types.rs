@@ -6,14 +6,19 @@ use ms_codeview::types::{Leaf, TypeData};
 use wdbg_model::{ReadExt, partition_point};
 
 use super::{
+    DBI_STREAM,
     container::{Container, Stream},
-    globals::hash,
+    dbi::Dbi,
+    globals::{Globals, hash},
     record::{Header, Record},
 };
 
 const LANDMARK_DISTANCE: u64 = 8 << 10;
+const DBI_HEADER_SIZE: u64 = 64;
 
 pub struct TypeStream {
+    /// Typedefs are no type records, but symbols.
+    pub globals: Option<Globals>,
     records: Stream,
     first_index: u32,
     /// Pairs of an index and its record's offset.
@@ -31,6 +36,8 @@ impl TypeStream {
         let field = |offset| stream.u32(offset).unwrap_or(0);
         let hashes = container.stream(stream.u16(20).unwrap_or(u16::MAX));
         TypeStream {
+            globals: Dbi::read(&container.stream(DBI_STREAM).part(0, DBI_HEADER_SIZE))
+                .map(|dbi| Globals::new(container, &dbi)),
             records: stream.part(field(4).into(), field(16).into()),
             first_index: field(8),
             landmarks: hashes.part(field(40).into(), field(44).into()),
@@ -51,7 +58,14 @@ impl TypeStream {
         // One read is far quicker than one for each record that is skipped.
         let near = &self.records.bytes_up_to(offset.into(), LANDMARK_DISTANCE)[..];
         let record = Header::all_from(&near, 0).nth(skipped).and_then(|header| header.load(&near));
-        record.or_else(|| Header::all_from(&self.records, offset.into()).nth(skipped)?.load(&self.records))
+        let far = || Header::all_from(&self.records, offset.into()).nth(skipped)?.load(&self.records);
+        record.or_else(far).map(Record::in_older_form)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Record> + use<'_> {
+        Header::all_from(&self.records, 0)
+            .map_while(|header| header.load(&self.records))
+            .map(Record::in_older_form)
     }
 
     /// The records that may define a type of this name.
@@ -69,6 +83,20 @@ impl TypeStream {
 }
 
 impl Record {
+    /// `LF_STRUCTURE2` and its like have 32 bits of properties, and their count of members after the indices.
+    fn in_older_form(self) -> Record {
+        let (older, count_offset) = match Leaf(self.kind) {
+            Leaf::LF_CLASS2 => (Leaf::LF_CLASS, 16),
+            Leaf::LF_STRUCTURE2 | Leaf::LF_INTERFACE2 => (Leaf::LF_STRUCTURE, 16),
+            Leaf::LF_UNION2 => (Leaf::LF_UNION, 8),
+            _ => return self,
+        };
+        let Some((start, [low, high, rest @ ..])) = self.body.split_at_checked(count_offset) else {
+            return self;
+        };
+        Record { kind: older.0, body: [&[*low, *high], &start[..2], &start[4..], rest].concat() }
+    }
+
     pub fn as_type(&self) -> Option<TypeData<'_>> {
         TypeData::parse_bytes(Leaf(self.kind), &self.body).ok()
     }

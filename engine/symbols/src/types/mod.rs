@@ -11,6 +11,8 @@ use std::{
 
 pub use primitive::{Class, Primitive};
 
+use crate::Filter;
+
 /// Typedefs, `const` and `volatile` are looked through.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Type {
@@ -85,6 +87,11 @@ pub enum Member {
         name: Rc<str>,
         ty: Type,
     },
+    /// Its type is read only when [`TypeSource::signature`] is asked for it.
+    Method {
+        name: Rc<str>,
+        signature: u32,
+    },
     Enumerator {
         name: Rc<str>,
         value: i128,
@@ -97,6 +104,13 @@ pub trait TypeSource {
 
     /// A structure, class, union or enumeration, in any letter case. A definition is preferred.
     fn find(&self, name: &str) -> Option<Type>;
+
+    /// The typedefs, and then the structures, classes, unions and enumerations.
+    fn list(&self, filter: Filter) -> Vec<(Rc<str>, Type)>;
+
+    fn signature(&self, _key: u32) -> Option<Type> {
+        None
+    }
 }
 
 /// What a name outside every function stands for.

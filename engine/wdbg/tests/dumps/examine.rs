@@ -71,7 +71,7 @@ fn x_reads_patterns_as_windbg_does() {
     assert_contains(&unknown, "^ Couldn't resolve");
     assert_eq!(modules.lines().count(), 2, "{modules}");
     assert_contains(&modules, "module name");
-    assert_contains(&locals, "local variables");
+    assert_contains(&locals, "this = 0x");
 }
 
 #[test]

@@ -24,6 +24,18 @@ const COMMANDS: [&str; 14] = [
     "!analyze -v",
 ];
 
+const TYPE_COMMANDS: [&str; 9] = [
+    "x /d types!*",
+    "dt -d types!*",
+    "dt -b arrays",
+    "dt -r2 known",
+    "dt -z virtual_base",
+    "dt Node nodes -l links.Flink",
+    "?? bits.delta + scalars.colour",
+    "dx -r2 second_base",
+    "dx -r2 pointers",
+];
+
 #[derive(Debug, Clone)]
 enum Mutation {
     Cut(Index),
@@ -71,5 +83,18 @@ proptest! {
         let errors = String::from_utf8_lossy(&output.stderr);
         let refused = victim == "crash.dmp" && output.status.code() == Some(1) && !errors.is_empty();
         prop_assert!((output.status.success() || refused) && !errors.contains("panicked"), "{}: {errors}", output.status);
+    }
+
+    #[test]
+    fn damaged_types_cause_no_panic_or_hang(
+        program in select(&["x64-types", "x86-types"][..]),
+        mutations in prop::collection::vec(mutation(), 1..48),
+    ) {
+        let files = ["dmp", "exe", "pdb"].map(|extension| format!("{program}/types.{extension}"));
+        let folder = folder_with(&files.each_ref().map(String::as_str));
+        edit(folder.path().join("types.pdb"), |bytes| mutations.iter().for_each(|mutation| mutation.apply(bytes)));
+        let output = wdbg(folder.path().join("types.dmp")).output(&TYPE_COMMANDS);
+        let errors = String::from_utf8_lossy(&output.stderr);
+        prop_assert!(output.status.success() && !errors.contains("panicked"), "{}: {errors}", output.status);
     }
 }

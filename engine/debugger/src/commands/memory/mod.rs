@@ -21,11 +21,12 @@ pub struct State {
     last_display: &'static str,
     last_entry: &'static str,
     saved_hits: Vec<u64>,
+    pub types: super::types::State,
 }
 
 impl Default for State {
     fn default() -> Self {
-        State { last_display: "db", last_entry: "eb", saved_hits: Vec::new() }
+        State { last_display: "db", last_entry: "eb", saved_hits: Vec::new(), types: Default::default() }
     }
 }
 

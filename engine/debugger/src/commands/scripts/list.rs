@@ -2,6 +2,7 @@
 
 use super::each::help;
 use crate::{
+    Session,
     args::Args,
     commands::{Run, memory::list::Links, run},
     error::{Error, Result},
@@ -38,7 +39,7 @@ fn unquoted(name: &str, args: &mut Args) -> Result<Run> {
         let limit = session.evaluate_if_given(&limit)?.unwrap_or(u64::MAX);
         let mut links = Links::new(
             session.address(&start)?,
-            link_offset(field.as_deref(), session.arch().pointer_size())?,
+            field.as_deref().map_or(Ok(0), |path| link_offset(session, path))?,
         );
         for _ in 0..limit {
             let Some(entry) = links.next(session) else { break };
@@ -55,11 +56,10 @@ fn unquoted(name: &str, args: &mut Args) -> Result<Run> {
     })
 }
 
-fn link_offset(field: Option<&str>, pointer_size: u64) -> Result<u64> {
-    let name = field.map(|field| field.rsplit('!').next().unwrap_or(field).trim_start_matches('_'));
-    match name {
-        None | Some("LIST_ENTRY.Flink" | "SINGLE_LIST_ENTRY.Next") => Ok(0),
-        Some("LIST_ENTRY.Blink") => Ok(pointer_size),
-        Some(name) => Err(format!("The offset of {name} is not known: types are not read from PDBs. Leave out -t, and give the address of the link.").into()),
-    }
+/// Of `[Module!]Type.Field`.
+fn link_offset(session: &Session, path: &str) -> Result<u64> {
+    let (name, field) =
+        path.split_once('.').ok_or("-t takes a type and its field, as in _LIST_ENTRY.Flink.")?;
+    let ty = session.find_type(name).ok_or_else(|| format!("Symbol {name} not found."))?;
+    Ok(session.field_offset(&ty, field).ok_or_else(|| format!("{name} has no field {field}."))?)
 }
