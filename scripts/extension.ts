@@ -37,6 +37,8 @@ export const webviewBundles: BuildOptions = {
   entryPoints: [
     { in: "webview/main.ts", out: "webview" },
     { in: "webview/style.css", out: "webview" },
+    { in: "webview/pane/main.ts", out: "pane" },
+    { in: "webview/pane/style.css", out: "pane" },
   ],
   target: "es2023",
 };

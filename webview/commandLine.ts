@@ -61,7 +61,8 @@ export class CommandLine {
     this.hint("");
     this.setStatus({ phase: "busy", message: "Running…" });
     this.post({ type: "run", line });
-    this.input.focus();
+    // A command from the modules view leaves the focus there.
+    if (document.hasFocus()) this.input.focus();
     this.onRun();
     return true;
   }

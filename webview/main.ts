@@ -6,6 +6,7 @@ import { bindKeys } from "./keys";
 import { Output } from "./output";
 import { linkAt } from "./row";
 import { showSummary } from "./summary";
+import { showViewButtons } from "./views";
 
 const vscode = acquireVsCodeApi();
 const post = (message: FromWebview) => vscode.postMessage(message);
@@ -17,6 +18,7 @@ const find = new Find(output, () => commandLine.input.focus());
 let readFromStart = false;
 
 bindKeys({ commandLine, output, find });
+showViewButtons((view) => post({ type: "openView", view }));
 
 window.addEventListener("message", ({ data }: MessageEvent<ToWebview>) => receive(data));
 window.addEventListener("focus", () => {

@@ -202,7 +202,11 @@ export type MemoryFormat = "bytes" | "words" | "dwords" | "qwords" | "pointers" 
 /**
  * Up to 512 rows, the first of which is `skip` rows after the origin, or before it.
  */
-export type Viewport = { origin: Origin, skip: number, count: number, };
+export type Viewport = { origin: Origin, skip: number, count: number, 
+/**
+ * Halves the rows of memory, and leaves out the bytes of instructions.
+ */
+isNarrow: boolean, };
 
 /**
  * An address, or a position on the scrollbar from 0 to 1.

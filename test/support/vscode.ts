@@ -132,6 +132,19 @@ function driver(page) {
     openFile: (name) => page.getByRole("treeitem", { name, exact: true }).dblclick(),
     tab: (name) => page.getByRole("tab", { name }),
 
+    /** The visible webview that has such an element, for when there are several. */
+    webviewWith: (selector) =>
+      vi.waitUntil(
+        async () => {
+          for (const outer of await page.locator("iframe.webview:visible").all()) {
+            const named = page.frameLocator(`iframe[name="${await outer.getAttribute("name")}"]`);
+            const webview = named.frameLocator("#active-frame");
+            if (await webview.locator(selector).isVisible()) return webview;
+          }
+        },
+        { timeout: 60_000 },
+      ),
+
     async screenshot(file) {
       await this.runCommand("View: Toggle Primary Side Bar Visibility");
       await editor.locator("#command").click();

@@ -16,11 +16,28 @@ export const commandLink = (text, command) => ({ text, link: { kind: "command", 
 
 /** Starts a server and a browser for the enclosing suite, and returns a function that opens the page. */
 export function useWebview() {
+  const openPage = usePage(markup, "webview");
+  return async function open({ lines = [], ready = true, scrollback = 200_000, historySize = 500 } = {}) {
+    const page = await openPage((page) =>
+      page.addInitScript(`
+        window.posted = [];
+        window.acquireVsCodeApi = () => ({ postMessage: (message) => posted.push(message) });`),
+    );
+    const view = driver(page);
+    await view.send({ type: "settings", settings: { scrollback, historySize } });
+    if (ready) await view.finish();
+    await view.print(lines);
+    return view;
+  };
+}
+
+/** The same for any page and its bundle. `prepare` stands in for VS Code before the page loads. */
+export function usePage(markup, bundle) {
   let browser, server;
 
   beforeAll(async () => {
     const { outputFiles } = await build({ ...webviewBundles, write: false });
-    const html = markup({ script: "webview.js", style: "webview.css", styleSource: "'self'" });
+    const html = markup({ script: `${bundle}.js`, style: `${bundle}.css`, styleSource: "'self'" });
     server = createServer((request, response) => {
       const file = outputFiles.find((file) => request.url === `/${path.basename(file.path)}`);
       const type = file?.path.endsWith(".css") ? "text/css" : file ? "text/javascript" : "text/html";
@@ -35,7 +52,7 @@ export function useWebview() {
     server?.close();
   });
 
-  return async function open({ lines = [], ready = true, scrollback = 200_000, historySize = 500 } = {}) {
+  return async function open(prepare) {
     const page = await browser.newPage({ permissions: ["clipboard-read", "clipboard-write"] });
     const errors = [];
     page.on("pageerror", (error) => errors.push(error));
@@ -43,16 +60,9 @@ export function useWebview() {
       await page.close();
       if (errors.length > 0) throw errors[0];
     });
-    await page.addInitScript(`
-      window.posted = [];
-      window.acquireVsCodeApi = () => ({ postMessage: (message) => posted.push(message) });`);
+    await prepare(page);
     await page.goto(`http://127.0.0.1:${server.address().port}/`);
-
-    const view = driver(page);
-    await view.send({ type: "settings", settings: { scrollback, historySize } });
-    if (ready) await view.finish();
-    await view.print(lines);
-    return view;
+    return page;
   };
 }
 

@@ -1,14 +1,19 @@
 //! A disassembly window's rows.
 
-use wdbg_cpu::{Callee, Flow, Instruction};
+use wdbg_cpu::{Callee, Flow, Instruction, Layout};
 use wdbg_model::{ReadExt, file_name};
 
-use super::rows::{Cell, CellMark, Row, Rows, Viewport, edit_mark, last_address};
+use super::rows::{Cell, CellMark, Origin, Row, Rows, Viewport, edit_mark, last_address};
 use crate::{
     Session,
-    commands::code::{backward::start_before, listing::Listing},
+    commands::code::{
+        backward::{RUN_UP, start_before},
+        listing::Listing,
+    },
     output::printable,
 };
+
+const NARROW: Layout = Layout { hides_bytes: true, is_wide: false };
 
 pub fn rows(session: &Session, viewport: &Viewport) -> Rows {
     let listing = Listing::of(session, session.readable());
@@ -22,14 +27,19 @@ pub fn rows(session: &Session, viewport: &Viewport) -> Rows {
     let previous =
         |&address: &u64| start_before(&listing, address, 1).ok()?.or_else(|| address.checked_sub(1));
     let step: &dyn Fn(&u64) -> Option<u64> = if viewport.skip < 0 { &previous } else { &next };
-    let origin = viewport.origin(session);
+    let mut origin = viewport.origin(session);
+    if let Origin::Position(_) = viewport.origin {
+        let mut in_step = std::iter::successors(Some(origin.saturating_sub(RUN_UP)), next);
+        origin = in_step.find(|&address| address >= origin).unwrap_or(origin);
+    }
     let skipped =
         std::iter::successors(Some(origin), step).take(usize::from(viewport.skip.unsigned_abs()) + 1);
     let start = skipped.last().unwrap_or(origin);
 
     let (mut is_hole, mut last_line) = (true, None);
     let rows = std::iter::successors(Some(start), next).take(viewport.count()).map(|address| {
-        let instruction = listing.decode(address);
+        let fit = |it: Instruction| if viewport.is_narrow { it.with_layout(NARROW) } else { it };
+        let instruction = listing.decode(address).map(fit);
         is_hole &= instruction.is_none();
         let mut cells = vec![Cell::new(' ', None)];
         match &instruction {

@@ -75,6 +75,7 @@ fn letter(code: u32) -> char {
 
 pub fn rows(session: &Session, MemoryParams { viewport, format }: &MemoryParams) -> Rows {
     let ((size, width), last) = (format.shape(session.arch()), last_address(session));
+    let width = if viewport.is_narrow { width.div_ceil(2) } else { width };
     let (origin, stride) = (viewport.origin(session), size * width);
     let distance = u64::from(viewport.skip.unsigned_abs()) * stride;
     let start = match viewport.skip {
@@ -83,7 +84,7 @@ pub fn rows(session: &Session, MemoryParams { viewport, format }: &MemoryParams)
     };
     let mut is_hole = true;
     let rows = (start..=last).step_by(stride as usize).take(viewport.count()).map(|address| {
-        let count = width.min((last - address) / size + 1);
+        let count = (width - 1).min((last - address) / size) + 1;
         let row = display::Row::read(session.readable(), address, size, [count, width]);
         is_hole &= row.bytes.iter().all(Option::is_none);
         Row::new(session, address, cells(session, &row, *format, size))

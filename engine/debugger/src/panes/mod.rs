@@ -53,7 +53,10 @@ impl Panes {
             let syntax = session.settings.syntax;
             Args::apart(params.expression.trim(), syntax, |args| {
                 let expression = Expression::parse_address(args)?;
-                args.expect_end().and_then(|()| session.address(&expression))
+                match args.rest().trim() {
+                    "" => session.address(&expression),
+                    extra => Err(format!("'{extra}' is left over. Give one address, with no length.").into()),
+                }
             })
         });
         match mem::replace(&mut session.edits, edits).next_readable(0) {

@@ -40,10 +40,13 @@ pub enum Origin {
 
 /// Up to 512 rows, the first of which is `skip` rows after the origin, or before it.
 #[derive(Debug, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
 pub struct Viewport {
     pub origin: Origin,
     pub skip: i16,
     pub count: u16,
+    /// Halves the rows of memory, and leaves out the bytes of instructions.
+    pub is_narrow: bool,
 }
 
 #[derive(Debug, Serialize, TS)]

@@ -15,7 +15,7 @@ use crate::{
 
 const COUNT_LIMIT: u64 = 0x1_0000;
 /// Decoding from a wrong place falls into step with the true instructions well within this many bytes.
-const RUN_UP: u64 = 64;
+pub const RUN_UP: u64 = 64;
 
 pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     let range = args.optional(Range::parse)?;

@@ -1,0 +1,16 @@
+import type { View } from "../extension/src/messages";
+import { byId, element } from "./dom";
+
+const BUTTONS: [View, label: string, title: string][] = [
+  ["memory", "Memory", "Browse memory in a window beside this one"],
+  ["disassembly", "Disassembly", "Show the current instruction in a window beside this one"],
+  ["modules", "Modules view", "List the modules and their symbols in the side bar"],
+];
+
+/** The summary's buttons for the other views of a dump. */
+export function showViewButtons(open: (view: View) => void): void {
+  const buttons = BUTTONS.map(([view, label, title]) =>
+    Object.assign(element("button", label), { title, onclick: () => open(view) }),
+  );
+  byId("views").replaceChildren("Open", ...buttons);
+}
