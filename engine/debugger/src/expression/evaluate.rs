@@ -144,6 +144,10 @@ impl Session {
         {
             return Ok(module.info.base);
         }
+        // A module's name needs no symbols, so it goes before the locals, which do.
+        if self.modules.named(name).is_none() && let Some(address) = self.local_address(name, position)? {
+            return Ok(address);
+        }
         let context = self.registers().ok().and_then(|registers| registers.ip());
         let is_malformed =
             name.ends_with('!') || name.starts_with(|c: char| c.is_ascii_digit()) && !name.contains('!');

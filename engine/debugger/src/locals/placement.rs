@@ -7,7 +7,6 @@ use wdbg_symbols::{Base, Storage, Variable, VariableKind};
 use super::Local;
 use crate::{
     Session,
-    modules::LoadedModule,
     stack::StackFrame,
     values::{Class, Member, Number, Type, Value},
 };
@@ -72,19 +71,10 @@ impl<'a> Placement<'a> {
             }
             Storage::Fixed(rva) => module()?.address(*rva),
             Storage::ThreadLocal(offset) => {
-                self.thread_local_block(module()?)?.wrapping_add((*offset).into())
+                self.session.thread_local_block(module()?)?.wrapping_add((*offset).into())
             }
         };
         Some(Value::at(ty.clone(), arch.truncate(address)))
-    }
-
-    fn thread_local_block(&self, module: &LoadedModule) -> Option<u64> {
-        let (arch, memory) = (self.session.arch(), self.session.readable());
-        let index =
-            memory.u32(["_tls_index", "tls_index"].iter().find_map(|name| module.find(name).pop())?)?;
-        let table = self.session.thread().ok()?.teb.checked_add(11 * arch.pointer_size())?;
-        let slot = memory.pointer(arch, table)?.checked_add(u64::from(index) * arch.pointer_size())?;
-        memory.pointer(arch, slot).filter(|&it| it != 0)
     }
 
     fn in_register(&self, register: NamedRegister, ty: &Type) -> Option<Value> {

@@ -116,7 +116,7 @@ impl Session {
     }
 
     /// The TEB points to a table of each module's thread-local variables.
-    fn thread_local_block(&self, module: &LoadedModule) -> Option<u64> {
+    pub(crate) fn thread_local_block(&self, module: &LoadedModule) -> Option<u64> {
         let (arch, memory) = (self.arch(), self.readable());
         let index = ["_tls_index", "tls_index"].iter().find_map(|name| module.find(name).pop())?;
         let table = memory.pointer(
