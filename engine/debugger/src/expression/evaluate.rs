@@ -145,7 +145,9 @@ impl Session {
             return Ok(module.info.base);
         }
         // A module's name needs no symbols, so it goes before the locals, which do.
-        if self.modules.named(name).is_none() && let Some(address) = self.local_address(name, position)? {
+        if self.modules.named(name).is_none()
+            && let Some(address) = self.local_address(name, position)?
+        {
             return Ok(address);
         }
         let context = self.registers().ok().and_then(|registers| registers.ip());

@@ -112,7 +112,13 @@ fn making_a_caller_the_context_brings_no_register_back() {
 
 #[test]
 fn masm_takes_a_locals_address_or_its_register() {
-    let commands = [".ecxr; .frame 6", "? player == @@(&player) & $!player == player", ".frame 3", "? list == @@(list)", "? $!crash"];
+    let commands = [
+        ".ecxr; .frame 6",
+        "? player == @@(&player) & $!player == player",
+        ".frame 3",
+        "? list == @@(list)",
+        "? $!crash",
+    ];
     let [_, on_stack, _, in_register, missing] = wdbg(fixture("x64-crash/crash.dmp")).run(commands).answers;
     assert!(on_stack.contains(": 1 =") && in_register.contains(": 1 ="), "{on_stack}\n{in_register}");
     assert_contains(&missing, "Couldn't resolve");
