@@ -43,6 +43,7 @@ export class CommandWindow {
   async open(startSession: () => Session): Promise<void> {
     try {
       this.session = startSession();
+      this.session.onDidChange(({ prompt }) => this.setPrompt(prompt));
       const { summary } = await this.session.open(this.listener);
       this.summary = summary;
       this.tab.post({ type: "summary", summary });
@@ -100,7 +101,7 @@ export class CommandWindow {
     return this.work(async (session, signal) => {
       for (const line of lines) {
         const params = { line, download: this.tab.mayDownload() };
-        this.prompt = (await session.execute(params, this.listener, signal)).state.prompt;
+        await session.execute(params, this.listener, signal);
         if (signal.aborted) break;
       }
     });
@@ -192,6 +193,13 @@ export class CommandWindow {
   private clear(): void {
     this.scrollback.clear();
     this.tab.post({ type: "clear" });
+  }
+
+  /** The debug view can change the thread too. */
+  private setPrompt(prompt: string): void {
+    if (prompt === this.prompt) return;
+    this.prompt = prompt;
+    if (this.status.phase === "ready") this.setStatus({ phase: "ready", prompt });
   }
 
   private setStatus(status: Status): void {

@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import { clearCredential, setCredential } from "./credentials";
+import { registerDebugView } from "./debug/register";
 import { Downloads } from "./downloads/downloads";
 import { Dumps, runIn } from "./dumps";
 import { DumpEditorProvider, VIEW_TYPE } from "./editor";
@@ -16,6 +17,7 @@ export function activate({ extensionUri, secrets, subscriptions }: vscode.Extens
     vscode.window.registerCustomEditorProvider(VIEW_TYPE, provider, {
       webviewOptions: { retainContextWhenHidden: true },
     }),
+    registerDebugView(dumps),
     registerPanes(dist, dumps),
     registerScriptLanguage(vscode.Uri.joinPath(dist, "language.cjs").fsPath),
     vscode.commands.registerCommand("windbg.openDump", openDump),

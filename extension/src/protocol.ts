@@ -2,9 +2,9 @@
 
 export type JsonRpc = "2.0";
 
-export type Request = { jsonrpc: JsonRpc, id: number, } & ({ "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams } | { "method": "resolve", "params": ResolveParams } | { "method": "findMemory", "params": FindMemoryParams } | { "method": "memory", "params": MemoryParams } | { "method": "code", "params": Viewport } | { "method": "modules" });
+export type Request = { jsonrpc: JsonRpc, id: number, } & ({ "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams } | { "method": "debug", "params": DebugParams } | { "method": "resolve", "params": ResolveParams } | { "method": "findMemory", "params": FindMemoryParams } | { "method": "memory", "params": MemoryParams } | { "method": "code", "params": Viewport } | { "method": "modules" });
 
-export type Call = { "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams } | { "method": "resolve", "params": ResolveParams } | { "method": "findMemory", "params": FindMemoryParams } | { "method": "memory", "params": MemoryParams } | { "method": "code", "params": Viewport } | { "method": "modules" };
+export type Call = { "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams } | { "method": "debug", "params": DebugParams } | { "method": "resolve", "params": ResolveParams } | { "method": "findMemory", "params": FindMemoryParams } | { "method": "memory", "params": MemoryParams } | { "method": "code", "params": Viewport } | { "method": "modules" };
 
 export type OpenParams = { path: string, symbolPath: string, imagePath: string, symbols: SymbolSettings, 
 /**
@@ -67,12 +67,12 @@ export type Task = { "kind": "get", url: string, headers: Array<[string, string]
 
 export type Response = { jsonrpc: JsonRpc, id: number, } & ({ "result": Answer } | { "error": Failure });
 
-export type Answer = Opened | Executed | Completions | SourceOpened | Resolved | Rows | ModuleList;
+export type Answer = Opened | Executed | Completions | SourceOpened | Debugged | Resolved | Rows | ModuleList;
 
 /**
  * The result of each method.
  */
-export type Results = { open: Opened, execute: Executed, complete: Completions, openSource: SourceOpened, resolve: Resolved, findMemory: Resolved, memory: Rows, code: Rows, modules: ModuleList, };
+export type Results = { open: Opened, execute: Executed, complete: Completions, openSource: SourceOpened, debug: Debugged, resolve: Resolved, findMemory: Resolved, memory: Rows, code: Rows, modules: ModuleList, };
 
 export type Opened = { summary: Summary, state: State, };
 
@@ -178,6 +178,25 @@ export type SourceOpened = {
  * Why there was no file to open, fit to show to the user.
  */
 problem: string | null, state: State, };
+
+/**
+ * Carries a request of the Debug Adapter Protocol. What it prints comes as `output` notifications.
+ */
+export type DebugParams = { request: { seq: number, command: string, arguments?: unknown }, 
+/**
+ * As for `execute`.
+ */
+download?: boolean, };
+
+export type Debugged = { 
+/**
+ * The response and then any events, each without its `seq`.
+ */
+messages: Array<{ type: string, event?: string, body?: unknown }>, 
+/**
+ * Only after a request that may have changed the session.
+ */
+state?: State, };
 
 /**
  * `0x` and hexadecimal digits, because JavaScript's numbers do not have 64 bits.

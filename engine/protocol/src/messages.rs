@@ -34,6 +34,7 @@ pub enum Call {
     Execute(ExecuteParams),
     Complete(CompleteParams),
     OpenSource(OpenSourceParams),
+    Debug(DebugParams),
     // These five neither download nor change the session.
     Resolve(ResolveParams),
     FindMemory(FindMemoryParams),
@@ -82,6 +83,27 @@ pub struct OpenSourceParams {
     pub download: Option<bool>,
 }
 
+/// Carries a request of the Debug Adapter Protocol. What it prints comes as `output` notifications.
+#[derive(Debug, Deserialize, TS)]
+pub struct DebugParams {
+    #[ts(type = "{ seq: number, command: string, arguments?: unknown }")]
+    pub request: crate::dap::Request,
+    /// As for `execute`.
+    #[ts(optional)]
+    pub download: Option<bool>,
+}
+
+#[derive(Debug, Serialize, TS)]
+pub struct Debugged {
+    /// The response and then any events, each without its `seq`.
+    #[ts(type = "Array<{ type: string, event?: string, body?: unknown }>")]
+    pub messages: Vec<serde_json::Value>,
+    /// Only after a request that may have changed the session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub state: Option<State>,
+}
+
 /// Neither downloads nor changes the session. Offsets, here and in the answer, count UTF-16 code units.
 #[derive(Debug, Deserialize, TS)]
 pub struct CompleteParams {
@@ -111,6 +133,7 @@ pub enum Answer {
     Execute(Executed),
     Complete(Completions),
     OpenSource(SourceOpened),
+    Debug(Debugged),
     Resolved(Resolved),
     Rows(Rows),
     Modules(ModuleList),
@@ -124,6 +147,7 @@ pub struct Results {
     pub execute: Executed,
     pub complete: Completions,
     pub open_source: SourceOpened,
+    pub debug: Debugged,
     pub resolve: Resolved,
     pub find_memory: Resolved,
     pub memory: Rows,

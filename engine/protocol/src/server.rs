@@ -4,7 +4,7 @@ use wdbg_debugger::{Frontend, Options, Outcome, Session, panes::Panes};
 use wdbg_model::{Cancelled, Host, HostFile};
 use wdbg_symstore::{Batch, Fetched, Fetcher};
 
-use crate::{messages::*, typing};
+use crate::{dap::Adapter, messages::*, typing};
 
 /// Enough to make a message worth its cost, and few enough to keep the editor responsive.
 const LINES_PER_MESSAGE: usize = 512;
@@ -13,6 +13,9 @@ const LINES_PER_MESSAGE: usize = 512;
 pub trait Transport: Fetcher {
     /// As [`Frontend::create`].
     fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>>;
+
+    /// Makes a path absolute, as [`Host::open`] would.
+    fn resolve(&self, path: &str) -> String;
 
     /// Since 1970.
     fn now(&self) -> Duration;
@@ -29,6 +32,7 @@ pub struct Server {
     stop: u32,
     revision: u32,
     panes: Panes,
+    adapter: Adapter,
 }
 
 /// Sends output in batches, and everything in order.
@@ -39,8 +43,11 @@ struct Client {
 
 impl Server {
     pub fn new(transport: Box<dyn Transport>) -> Self {
+        let client = Rc::new(Client { transport, pending: RefCell::default() });
+        let paths = client.clone();
         Server {
-            client: Rc::new(Client { transport, pending: RefCell::default() }),
+            client,
+            adapter: Adapter::new(move |path| paths.transport.resolve(path)),
             session: None,
             stop: 0,
             revision: 0,
@@ -54,6 +61,7 @@ impl Server {
             Call::Execute(params) => self.execute(params).map(Answer::Execute),
             Call::Complete(params) => self.complete(params).map(Answer::Complete),
             Call::OpenSource(params) => self.open_source(params).map(Answer::OpenSource),
+            Call::Debug(params) => self.debug(params).map(Answer::Debug),
             Call::Resolve(params) => self.view(|panes, it| Answer::Resolved(panes.resolve(it, &params))),
             Call::FindMemory(params) => {
                 self.view(|panes, it| Answer::Resolved(panes.find_memory(it, &params)))
@@ -127,6 +135,12 @@ impl Server {
         let session = self.session.as_mut().ok_or_else(nothing_open)?;
         let open = |session: &mut Session| session.open_source(&params.path, params.line);
         Ok(SourceOpened { problem: with_downloads(session, params.download, open), state: self.revise()? })
+    }
+
+    fn debug(&mut self, DebugParams { request, download }: DebugParams) -> Result<Debugged, Failure> {
+        let session = self.session.as_mut().ok_or_else(nothing_open)?;
+        let messages = with_downloads(session, download, |it| self.adapter.handle(Some(it), &request));
+        Ok(Debugged { messages, state: request.may_change_session().then(|| self.revise()).transpose()? })
     }
 
     fn view(&mut self, read: impl FnOnce(&mut Panes, &mut Session) -> Answer) -> Result<Answer, Failure> {

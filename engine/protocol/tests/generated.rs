@@ -43,7 +43,7 @@ fn typescript_types_are_current() {
     );
     declare!(Notification, Action, Line, LineKind, Span, Link);
     declare!(CompleteParams, Completions, Completion, CompletionKind, Hover, Diagnostic);
-    declare!(OpenSourceParams, SourceOpened);
+    declare!(OpenSourceParams, SourceOpened, DebugParams, Debugged);
     declare!(Address, ResolveParams, Resolved, FindMemoryParams, Direction, MemoryParams, MemoryFormat);
     declare!(Viewport, Origin, Rows, Row, Cell, CellMark, Destination, ModuleList, ModuleRow, SymbolStatus);
     check("extension/src/protocol.ts", &text);

@@ -97,6 +97,10 @@ impl Transport for Host {
         Ok(Box::new(Writer(Handle { files: Files::clone(self), number })))
     }
 
+    fn resolve(&self, path: &str) -> String {
+        Host::resolve(self, path)
+    }
+
     fn now(&self) -> Duration {
         crate::now()
     }

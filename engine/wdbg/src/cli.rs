@@ -6,7 +6,10 @@ use clap::Parser;
 /// several letters need only one dash.
 #[derive(Parser)]
 #[command(name = "wdbg", version, arg_required_else_help = true, args_override_self = true)]
-#[command(after_help = "`wdbg lsp` is a language server for script files, on standard input and output.")]
+#[command(
+    after_help = "`wdbg lsp` is a language server for script files, and `wdbg dap` a debug adapter, on \
+                        standard input and output."
+)]
 pub struct Cli {
     /// The dump to open
     #[arg(short = 'z', value_name = "DUMP")]

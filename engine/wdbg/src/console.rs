@@ -58,7 +58,7 @@ pub fn run(cli: Cli) -> Result<()> {
 }
 
 /// cdb searches a flag's path and then the environment's. Programs that drive it count on both.
-fn before_variable(given: Option<String>, name: &str) -> String {
+pub fn before_variable(given: Option<String>, name: &str) -> String {
     let paths = given.into_iter().chain(env::var(name)).filter(|path| !path.trim().is_empty());
     Vec::from_iter(paths).join(";")
 }

@@ -173,7 +173,7 @@ export class Session {
       signal?.addEventListener("abort", cancel);
       const response = await answer;
       if ("error" in response) throw new Error(response.error.message);
-      if ("state" in response.result) this.adopt(response.result.state);
+      if ("state" in response.result && response.result.state) this.adopt(response.result.state);
       return response.result as Results[C["method"]];
     } finally {
       signal?.removeEventListener("abort", cancel);

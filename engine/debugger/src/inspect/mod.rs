@@ -1,1 +1,50 @@
 //! Threads, frames and variables as data, for a debug adapter.
+//!
+//! Looking changes neither the user's thread and frame nor anything that a command prints. Warnings that come
+//! up on the way go to the session's front end.
+
+mod code;
+mod evaluation;
+mod stacks;
+mod variables;
+
+pub use code::CodeLine;
+pub use evaluation::Purpose;
+pub use stacks::{Frame, FrameId, Source, SourceFile, Stop, Thread};
+pub use variables::{Counts, Group, GroupKind, Handle, Handles, Page, Variable};
+
+use crate::{Session, args::Args, error::Error};
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Failure {
+    Cancelled,
+    /// Fit to show to the user.
+    Message(String),
+}
+
+impl Failure {
+    fn within(error: Error, args: &Args) -> Self {
+        error.message(args).map_or(Failure::Cancelled, Failure::Message)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Failure::within(error, &Args::new(""))
+    }
+}
+
+impl From<&str> for Failure {
+    fn from(message: &str) -> Self {
+        Failure::Message(message.into())
+    }
+}
+
+impl Session {
+    /// Shows the warnings that looking has brought up.
+    pub fn show_warnings(&self) {
+        self.output().flush();
+    }
+}

@@ -12,6 +12,7 @@ mod view;
 
 use std::{cell::RefCell, collections::BTreeMap, ops::Range, rc::Rc};
 
+pub use debugger::register_groups;
 pub use format::{Format, Specifier};
 pub use view::View;
 

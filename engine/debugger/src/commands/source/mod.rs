@@ -3,6 +3,7 @@
 mod files;
 mod find;
 mod list;
+mod lookup;
 mod open;
 mod options;
 mod path;

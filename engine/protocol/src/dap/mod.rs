@@ -1,0 +1,160 @@
+//! A debug adapter over a session that others may be using too.
+//!
+//! Its host opens the session, numbers the messages, turns output into events and serves `cancel`. Besides the
+//! protocol's requests it takes two of its own: `selectFrame` makes a frame the one that commands act on, and
+//! `refresh` says that a command has run elsewhere. The event `frameSelected` says where a command has gone.
+
+mod console;
+mod messages;
+mod queries;
+mod shown;
+
+pub use messages::{Request, event, output_events};
+use serde_json::{Value, json};
+use wdbg_debugger::{
+    Session,
+    inspect::{Failure, FrameId, Handles, Result, SourceFile},
+};
+
+use self::{
+    messages::{Breakpoints, Client, OfFrame},
+    shown::Shown,
+};
+
+const CANNOT_RUN: &str = "A dump is a picture of one moment, so it cannot run or step. Select a frame in the call stack to see a caller.";
+
+const GREETING: &str = "Type a WinDbg command, such as !analyze -v or .help, or the name of a variable.\n";
+
+pub struct Adapter {
+    /// Makes a path of the session's absolute.
+    resolve: Box<dyn Fn(&str) -> String>,
+    client: Client,
+    is_configured: bool,
+    handles: Handles,
+    /// The files that are not on this machine. A reference is an index from one.
+    sources: Vec<SourceFile>,
+    shown: Shown,
+    /// The frame that the client knows to be selected. `None` until it has been told of the stop.
+    selection: Option<FrameId>,
+    /// The frame that the client's last command named.
+    console_frame: Option<u32>,
+    /// To follow the response.
+    events: Vec<Value>,
+}
+
+impl Adapter {
+    pub fn new(resolve: impl Fn(&str) -> String + 'static) -> Self {
+        Adapter {
+            resolve: Box::new(resolve),
+            client: Client::default(),
+            is_configured: false,
+            handles: Handles::default(),
+            sources: Vec::new(),
+            shown: Shown::default(),
+            selection: None,
+            console_frame: None,
+            events: Vec::new(),
+        }
+    }
+
+    /// The response, and then any events.
+    pub fn handle(&mut self, mut session: Option<&mut Session>, request: &Request) -> Vec<Value> {
+        let result = self.dispatch(session.as_deref_mut(), request);
+        session.inspect(|it| it.show_warnings());
+        [request.response(result)].into_iter().chain(self.events.drain(..)).collect()
+    }
+
+    fn dispatch(&mut self, session: Option<&mut Session>, request: &Request) -> Result<Value> {
+        match (request.command.as_str(), session) {
+            ("initialize", _) => {
+                (self.client, self.is_configured) = (request.arguments()?, false);
+                (self.selection, self.console_frame) = (None, None);
+                self.events.push(event("initialized", json!({})));
+                return Ok(capabilities());
+            }
+            ("setBreakpoints" | "setFunctionBreakpoints" | "setInstructionBreakpoints", _) => {
+                let refusal =
+                    json!({ "verified": false, "reason": "failed", "message": "A dump cannot run." });
+                let count = request.arguments::<Breakpoints>()?.breakpoints.len();
+                return Ok(json!({ "breakpoints": vec![refusal; count] }));
+            }
+            ("setExceptionBreakpoints" | "cancel", _) => {}
+            ("disconnect", _) => self.forget(),
+            ("configurationDone", session) => {
+                self.is_configured = true;
+                session.into_iter().for_each(|session| self.start(session));
+            }
+            // The error keeps a client from taking the target to be running.
+            (
+                "continue" | "next" | "stepIn" | "stepOut" | "stepBack" | "reverseContinue" | "restartFrame"
+                | "goto" | "pause",
+                _,
+            ) => return Err(CANNOT_RUN.into()),
+            (_, None) => return Err("No dump is open.".into()),
+            ("launch" | "attach", Some(session)) if self.is_configured => self.start(session),
+            ("launch" | "attach", _) => {}
+            ("selectFrame", Some(session)) => {
+                self.select(session, request.arguments::<OfFrame>()?.frame_id)?
+            }
+            ("refresh", Some(session)) => self.refresh(session),
+            ("evaluate", Some(session)) => return self.evaluate(session, request.arguments()?),
+            ("completions", Some(session)) => return Ok(self.complete(session, request.arguments()?)),
+            ("source", Some(session)) => return self.source_text(session, request.arguments()?),
+            (_, Some(session)) => {
+                let answer = self.query(session, request)?;
+                self.shown.note(request, &answer);
+                return Ok(answer);
+            }
+        }
+        Ok(json!({}))
+    }
+
+    fn start(&mut self, session: &mut Session) {
+        self.events.push(event("output", json!({ "category": "console", "output": GREETING })));
+        // If the stack cannot be walked, the client hears why when it asks for it.
+        session.select_own_code().ok();
+        self.announce_stop(session);
+    }
+
+    fn select(&mut self, session: &mut Session, id: u32) -> Result<()> {
+        let (before, frame) = (session.selection(), frame_of(id));
+        session.select(frame)?;
+        self.selection = Some(frame);
+        // The thread that was left has lost any context that was set for it.
+        if before.thread != frame.thread {
+            self.refresh(session);
+        }
+        Ok(())
+    }
+}
+
+/// It is worked out from the two numbers, and so stays the same from one stop to the next.
+fn id_of(frame: FrameId) -> u32 {
+    ((frame.thread << 16 | frame.number.min(0xffff)) as u32).wrapping_add(1)
+}
+
+fn frame_of(id: u32) -> FrameId {
+    let id = id.wrapping_sub(1) as usize;
+    FrameId { thread: id >> 16, number: id & 0xffff }
+}
+
+fn unknown(request: &Request) -> Failure {
+    Failure::Message(format!("This debugger has no request '{}'.", request.command))
+}
+
+fn capabilities() -> Value {
+    json!({
+        "supportsConfigurationDoneRequest": true,
+        "supportsDelayedStackTraceLoading": true,
+        "supportsEvaluateForHovers": true,
+        "supportsClipboardContext": true,
+        "supportsValueFormattingOptions": true,
+        "supportsCompletionsRequest": true,
+        "completionTriggerCharacters": [".", "!", "@", "$"],
+        "supportsExceptionInfoRequest": true,
+        "supportsModulesRequest": true,
+        "supportsReadMemoryRequest": true,
+        "supportsDisassembleRequest": true,
+        "supportsCancelRequest": true,
+    })
+}
