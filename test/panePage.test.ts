@@ -144,7 +144,7 @@ suiteWith(["browser"], "a memory window", () => {
     await page.setViewportSize({ width: 480, height: 600 });
     await expect.poll(first).toMatch(/ 4a 75 6b 65 62 6f 78 20 {2}Jukebox $/);
     await page.getByRole("button", { name: "Show Current Instruction" }).click();
-    await expect.poll(() => page.locator("[aria-current]").textContent()).toMatch(/^> \S+ {2}mov /);
+    await expect.poll(() => page.locator("[aria-current]").textContent()).toMatch(/^> \S+ mov /);
   });
 
   test("says so when the session has ended", async () => {

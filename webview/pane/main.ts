@@ -33,7 +33,7 @@ const screen: Screen = {
     if (!isHole && byId("hole").contains(document.activeElement)) list.viewport.focus();
     list.show(rows, trail.here.target);
     scrollbar.show(position, rows[0]?.label ?? "");
-    byId("place").textContent = byId("place").title = place;
+    byId("place").textContent = byId("place").title = place && `Top row: ${place}`;
     byId("hole").hidden = !isHole;
     byId("legend-current").hidden = !rows.some((row) => row.isCurrent);
     byId("legend-hole").hidden = !rows.some((row) => row.cells.some((cell) => cell.mark === "hole"));

@@ -41,13 +41,7 @@ export class RowList {
 
   private lines(row: Row, isTarget: boolean): HTMLElement[] {
     const signs = (row.isCurrent ? ">" : " ") + (row.isEdited ? "*" : " ");
-    const line = styled(
-      "row",
-      "div",
-      styled("signs", "span", signs),
-      styled("address", "span", row.label),
-      " ",
-    );
+    const line = styled("row", "div", styled("signs", "span", signs), styled("address", "span", row.label));
     line.append(...row.cells.map((cell) => this.cell(cell)));
     line.classList.toggle("target", isTarget);
     if (row.isCurrent) line.ariaCurrent = "location";

@@ -48,7 +48,7 @@ pub fn rows(session: &Session, viewport: &Viewport) -> Rows {
         }
         let line = listing.shown_line(address).map(|it| format!("{} @ {}", file_name(&it.path), it.line));
         if line != last_line {
-            cells.extend(line.iter().map(|line| Cell::new(format_args!("  [{line}]"), Some(CellMark::Note))));
+            cells.extend(line.iter().map(|line| Cell::new(format_args!("  ; {line}"), Some(CellMark::Note))));
             last_line = line;
         }
         let function = session.modules.locate(address).known().filter(|it| it.start == address);
