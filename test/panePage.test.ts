@@ -6,7 +6,26 @@ import { Relay } from "../extension/src/panes/relay";
 import { crashDump } from "./support/files";
 import { suiteWith } from "./support/prerequisites";
 import { openSession } from "./support/session";
-import { usePage } from "./support/webview";
+import { usePage, useWebview } from "./support/webview";
+
+suiteWith(["browser"], "the editor's summary", () => {
+  const open = useWebview();
+
+  test("has a button for each other view", async () => {
+    const { summary } = await openSession(crashDump);
+    const { page, send, posted } = await open();
+    await send({ type: "summary", summary });
+    for (const name of ["Run and Debug", "Memory", "Disassembly", "Modules view"]) {
+      await page.getByRole("button", { name }).press("Enter");
+    }
+    expect((await posted("openView")).map(({ view }) => view)).toEqual([
+      "debug",
+      "memory",
+      "disassembly",
+      "modules",
+    ]);
+  });
+});
 
 suiteWith(["browser"], "a memory window", () => {
   const openPage = usePage(panePage, "pane");

@@ -2,6 +2,7 @@ import type { View } from "../extension/src/messages";
 import { byId, element } from "./dom";
 
 const BUTTONS: [View, label: string, title: string][] = [
+  ["debug", "Run and Debug", "Show the threads, source and variables in VS Code's debug views"],
   ["memory", "Memory", "Browse memory in a window beside this one"],
   ["disassembly", "Disassembly", "Show the current instruction in a window beside this one"],
   ["modules", "Modules view", "List the modules and their symbols in the side bar"],
