@@ -14,8 +14,6 @@ use crate::{
     values::Value,
 };
 
-/// WinDbg's name for it.
-const RAW_VIEW: &str = "[<Raw View>]";
 /// Of objects that are quoted in each other's lines.
 const QUOTING_LIMIT: u32 = 16;
 
@@ -80,7 +78,7 @@ impl Shown {
     fn expanded_properties(&self, session: &Session, formula: &Formula) -> Result<Vec<Child>> {
         let mut children =
             self.expanded(session, formula)?.map_or(Ok(Vec::new()), |it| it.properties(session))?;
-        children.retain(|it| it.label.name() != Some(RAW_VIEW));
+        children.retain(|it| !it.label.is_raw_view());
         Ok(children)
     }
 
@@ -138,8 +136,9 @@ impl Model for Shown {
         let raw = Format { is_raw: true, is_static: true, ..Format::default() };
         let whole = self.whole.clone().map(Object::from);
         let raw_view = whole.clone().filter(|_| !self.body.hides_raw_view);
-        let mut children =
-            Vec::from_iter(raw_view.map(|it| Child { format: raw.clone(), ..Child::named(RAW_VIEW, it) }));
+        let mut children = Vec::from_iter(
+            raw_view.map(|it| Child { format: raw.clone(), ..Child::named(Label::RAW_VIEW, it) }),
+        );
         session.metered(|| {
             let Some(parts) = &self.body.expansion else {
                 if let Some(pointer) = self.default_pointer(session)? {

@@ -168,6 +168,13 @@ impl Child {
 }
 
 impl Label {
+    /// WinDbg's name for the child that is its parent without a visualizer.
+    pub const RAW_VIEW: &str = "[<Raw View>]";
+
+    pub fn is_raw_view(&self) -> bool {
+        self.name() == Some(Self::RAW_VIEW)
+    }
+
     pub fn name(&self) -> Option<&str> {
         if let Label::Name(name) | Label::Field { name, .. } = self { Some(name) } else { None }
     }

@@ -20,30 +20,35 @@ pub struct View {
 }
 
 impl View {
-    /// Its properties and then its items, after the first `skipped` items. A failure is the last child.
+    /// Its properties and then its items, after the first `skipped` items.
     pub fn children<'a>(&self, session: &'a Session, format: &Format, skipped: u64) -> Items<'a> {
-        let Some(model) = self.contents.clone() else { return listed(Ok(Vec::new()), 0) };
-        let properties = listed(if skipped == 0 { model.properties(session) } else { Ok(Vec::new()) }, 0);
-        let (format, mut has_failed) = (format.clone(), false);
-        Box::new(properties.chain(model.items(session, skipped).into_iter().flatten()).map_while(
-            move |child| {
-                match child {
-                    _ if has_failed => None,
-                    Ok(child) => Some(
-                        session
-                            .host
-                            .check_cancelled()
-                            .map(|()| Child { format: child.format.within(&format), ..child })
-                            .map_err(Error::from),
-                    ),
-                    Err(error) => {
-                        has_failed = true;
-                        Some(Object::or_failure(Err(error)).map(|failure| Child::new(Label::None, failure)))
-                    }
-                }
-            },
-        ))
+        let properties = (skipped == 0).then(|| self.properties(session, format));
+        Box::new(properties.into_iter().flatten().chain(self.items(session, format, skipped)))
     }
+
+    pub fn properties<'a>(&self, session: &'a Session, format: &Format) -> Items<'a> {
+        shown(session, format, self.contents.as_ref().map(|model| listed(model.properties(session), 0)))
+    }
+
+    pub fn items<'a>(&self, session: &'a Session, format: &Format, skipped: u64) -> Items<'a> {
+        shown(session, format, self.contents.clone().and_then(|model| model.items(session, skipped)))
+    }
+}
+
+/// Children in their parent's format. A failure is the last of them.
+fn shown<'a>(session: &'a Session, format: &Format, children: Option<Items<'a>>) -> Items<'a> {
+    let (format, mut has_failed) = (format.clone(), false);
+    Box::new(children.into_iter().flatten().map_while(move |child| match child {
+        _ if has_failed => None,
+        Ok(child) => {
+            let child = Child { format: child.format.within(&format), ..child };
+            Some(session.host.check_cancelled().map(|()| child).map_err(Error::from))
+        }
+        Err(error) => {
+            has_failed = true;
+            Some(Object::or_failure(Err(error)).map(|failure| Child::new(Label::None, failure)))
+        }
+    }))
 }
 
 impl Session {

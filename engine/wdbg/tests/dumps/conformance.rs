@@ -5,16 +5,18 @@ use std::{env, process::Command};
 use crate::support::{corpus, isolate, shared, wdbg};
 
 /// The share of each topic's recorded answers that must match, in percent. These only ever rise.
-const FLOORS: [(&str, u32); 9] = [
+const FLOORS: [(&str, u32); 11] = [
     ("basics", 100),
     ("disasm", 100),
     ("dx", 100),
     ("expr", 100),
+    ("locals", 100),
     ("memory", 100),
     ("registers", 100),
     ("script", 100),
-    ("stack", 85),
-    ("symbols", 94),
+    ("stack", 98),
+    ("symbols", 100),
+    ("types", 100),
 ];
 
 #[test]

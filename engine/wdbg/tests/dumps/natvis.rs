@@ -32,14 +32,18 @@ fn document(entries: &str) -> String {
     )
 }
 
-/// On both processors, with a file of these entries loaded.
-#[track_caller]
-fn check<const N: usize>(entries: &str, cases: [(&str, &str); N]) {
+/// What the commands print with a file of these entries loaded.
+fn shown_with(processor: &str, entries: &str, commands: &[&str]) -> String {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("own.natvis"), document(entries)).unwrap();
+    containers(processor).within(folder.path()).with("-c", ".nvload own.natvis").text(commands)
+}
+
+/// On both processors.
+#[track_caller]
+fn check<const N: usize>(entries: &str, cases: [(&str, &str); N]) {
     for processor in ["x64", "x86"] {
-        let console = containers(processor).within(folder.path()).with("-c", ".nvload own.natvis");
-        let text = console.text(&cases.map(|it| it.0));
+        let text = shown_with(processor, entries, &cases.map(|it| it.0));
         let answers = text.split("0:000> ").skip_while(|it| !it.starts_with(cases[0].0));
         let answers = answers
             .map(|it| it.lines().skip(1).filter(|it| !it.starts_with("***")).collect::<Vec<_>>().join("\n"));

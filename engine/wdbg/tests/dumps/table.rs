@@ -13,6 +13,7 @@ use crate::support::sample;
 /// The names in Microsoft's list of standard commands, but for those that need types.
 const STANDARD: &str = "$< $>< $$< $$>< $$>a< ? ?? # || ||s | |s ~ ~e ~f ~u ~n ~m ~s a ad ah al as aS ba bc bd be bl bp bu \
     bm br bs bsc c d da db dc dd dD df dp dq du dw dW dyb dyd dda ddp ddu dpa dpp dpu dqa dqp dqu dds dps dqs dg dl ds dS \
+    dt dtx dv dx \
     e ea eb ed eD ef ep eq eu ew eza ezu f fp g gc gh gn gN gu ib iw id j k kb kc kd kp kP kv l+ l- ld lm ln ls lsa lsc lse \
     lsf lsf- lsp m n ob ow od p pa pc pct ph pt q qq qd r rdmsr rm s so sq ss sx sxd sxe sxi sxn sxr sx- t ta tb tc tct th \
     tt u ub uu uf up ur ux vercommand version vertarget wrmsr wt x z";

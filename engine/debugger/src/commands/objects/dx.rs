@@ -107,36 +107,26 @@ impl Tree<'_> {
             .filter(|_| view.contents.is_some() && level > 0)
             .map(|path| self.command(path, &child.format, 0));
         line(out, child, view, link, level)?;
-        if level == self.options.depth {
+        if level == self.options.depth || child.label.is_raw_view() {
             return Ok(());
         }
-        let skipped = if level == 0 { self.options.skipped } else { 0 };
-        let mut position = skipped;
-        for inner in view.children(self.session, &child.format, skipped) {
-            let inner = inner?;
-            let is_item = inner.label.number().is_some();
-            if is_item && position == skipped + PAGE {
-                let rest = Child { label: Label::Name("[...]".into()), ..child.clone() };
-                let view = View { type_name: view.type_name.clone(), ..View::default() };
-                return line(
-                    out,
-                    &rest,
-                    &view,
-                    path.map(|path| self.command(path, &child.format, position)),
-                    level + 1,
-                );
-            }
-            position += u64::from(is_item);
+        let show = |out: &mut Output, inner: Child| {
             let inner_path = path.and_then(|path| child_path(path, &inner.label));
-            self.node(
-                out,
-                &inner,
-                &self.session.view(&inner.object, &inner.format)?,
-                inner_path.as_deref(),
-                level + 1,
-            )?;
+            let view = self.session.view(&inner.object, &inner.format)?;
+            self.node(out, &inner, &view, inner_path.as_deref(), level + 1)
+        };
+        let skipped = if level == 0 { self.options.skipped } else { 0 };
+        if skipped == 0 {
+            view.properties(self.session, &child.format).try_for_each(|inner| show(out, inner?))?;
         }
-        Ok(())
+        let mut items = view.items(self.session, &child.format, skipped);
+        items.by_ref().take(PAGE as usize).try_for_each(|inner| show(out, inner?))?;
+        if items.next().is_none() {
+            return Ok(());
+        }
+        let rest = Child { label: Label::Name("[...]".into()), ..child.clone() };
+        let view = View { type_name: view.type_name.clone(), ..View::default() };
+        line(out, &rest, &view, path.map(|path| self.command(path, &child.format, skipped + PAGE)), level + 1)
     }
 
     fn command(self, path: &str, format: &Format, skipped: u64) -> String {
@@ -154,6 +144,9 @@ impl Tree<'_> {
 
 /// An expression for a child. `None` if its name, which a PDB or a NatVis file gave, is not a plain word.
 pub fn child_path(parent: &str, label: &Label) -> Option<String> {
+    if label.is_raw_view() {
+        return Some(parent.into());
+    }
     let is_simple = parent.chars().all(|c| c.is_alphanumeric() || "_$@!:.[]".contains(c));
     let parent = if is_simple { parent.to_owned() } else { format!("({parent})") };
     match (label.number(), label.name().map(|name| name.trim_matches(['[', ']']))) {

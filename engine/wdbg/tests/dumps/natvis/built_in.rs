@@ -120,6 +120,7 @@ fn the_raw_view_has_the_members() {
         shown.lines().nth(1).unwrap().starts_with("    [<Raw View>]     [Type: std::pair<int,bool>]"),
         "{shown}"
     );
+    assert_eq!(shown.lines().count(), 4, "it stays closed: {shown}");
     assert_eq!(brief(&raw), " | [+0x000] first=7 | [+0x004] second=true");
 }
 

@@ -1,4 +1,4 @@
-use super::check;
+use super::{check, shown_with};
 
 #[test]
 fn the_first_entry_that_binds_is_used() {
@@ -59,9 +59,15 @@ fn children() {
             ("dx g_handle.x", "3"),
         ],
     );
-    let hidden = r#"<Type Name="Point"><Expand HideRawView="true"/></Type>"#;
-    check(hidden, [("dx -r2 g_point", "")]);
-    check(&hidden.replace("true", "false"), [("dx -r2 g_point", " | [+0x000] x=3 | [+0x004] y=4")]);
+}
+
+#[test]
+fn the_raw_view_can_be_hidden() {
+    for is_hidden in [true, false] {
+        let entry = format!(r#"<Type Name="Point"><Expand HideRawView="{is_hidden}"/></Type>"#);
+        let text = shown_with("x64", &entry, &["dx g_point"]);
+        assert_eq!(text.contains("[<Raw View>]"), !is_hidden, "{text}");
+    }
 }
 
 #[test]
@@ -82,6 +88,16 @@ fn arrays() {
             ("dx g_grid,view(two)", " | [5]=3 | [6]=4 | [0x0]=0x5 | [0x1]=0x4"),
             ("dx g_grid,view(negative)", " | The container is corrupt: its size is -1"),
         ],
+    );
+}
+
+#[test]
+fn items_with_names_of_their_own_are_paged() {
+    let page = (0..100).map(|n| format!(" | [{}, {}]={n}", n / 50, n % 50)).collect::<String>();
+    check(
+        r#"<Type Name="std::vector&lt;*&gt;"><Expand><ArrayItems><Rank>2</Rank><Size>$i ? 50 : 5</Size>
+          <ValuePointer>_Mypair._Myval2._Myfirst</ValuePointer></ArrayItems></Expand></Type>"#,
+        [("dx g_many", &(page + " | [...]")), ("dx -c 249 g_many", " | [4, 49]=249")],
     );
 }
 
