@@ -14,7 +14,8 @@ pub fn undecorate(name: &str) -> String {
         let as_variable = |name: &str| demangle(&format!("{}@@3HA", name.rsplit_once("@@$")?.0), flags).ok();
         let short = Some(name).filter(|name| name.len() <= MANGLED_LIMIT);
         let demangled = short.and_then(|it| demangle(it, flags).ok().or_else(|| as_variable(it)));
-        return demangled.map_or_else(|| name.to_owned(), |it| it.replace("::`RTTI Type ", " `RTTI Type "));
+        let tidy = |it: String| it.trim_end_matches("{for `").replace("::`RTTI Type ", " `RTTI Type ");
+        return demangled.map_or_else(|| name.to_owned(), tidy);
     }
     let mut parts = name.strip_prefix(['_', '@', '\x7f']).unwrap_or(name).split('@');
     let first = parts.next().unwrap_or_default();
@@ -56,6 +57,7 @@ mod tests {
             ("?total@Order@shop@@QEAAHHN@Z", "shop::Order::total"),
             ("??_C@_06CEHAOENB@reason@", "`string'"),
             ("?close@Parcel@@$4PPPPPPPM@A@EAAXXZ", "Parcel::close"),
+            ("??_8Left@@7B@", "Left::`vbtable'"),
             ("?broken", "?broken"),
         ] {
             assert_eq!(super::undecorate(decorated), plain);
