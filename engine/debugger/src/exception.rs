@@ -1,6 +1,6 @@
 //! What exception codes are called, and what they mean.
 
-use minidump_common::errors::{FastFailCode, NtStatusWindows};
+use minidump_common::errors::{FastFailCode, NtStatusWindows, WinErrorWindows};
 use num_traits::FromPrimitive;
 use wdbg_model::{Arch, Exception, ExceptionRecord};
 
@@ -85,6 +85,25 @@ pub fn windbg_name(code: u32) -> Option<&'static str> {
 pub fn status_name(code: u32) -> Option<String> {
     // Programs raise small numbers of their own, which are no success statuses.
     NtStatusWindows::from_u32(code).filter(|_| code >> 30 != 0).map(|status| format!("{status:?}"))
+}
+
+/// The name of one of COM's general results, or of the Win32 error that it wraps.
+pub fn hresult_name(code: u32) -> Option<String> {
+    let name = match code {
+        0 => "S_OK",
+        1 => "S_FALSE",
+        0x8000_4001 => "E_NOTIMPL",
+        0x8000_4002 => "E_NOINTERFACE",
+        0x8000_4003 => "E_POINTER",
+        0x8000_4004 => "E_ABORT",
+        0x8000_4005 => "E_FAIL",
+        0x8000_ffff => "E_UNEXPECTED",
+        0x8007_0001..=0x8007_ffff => {
+            return WinErrorWindows::from_u32(code & 0xffff).map(|it| format!("{it:?}"));
+        }
+        _ => return None,
+    };
+    Some(name.into())
 }
 
 pub fn title(code: u32) -> String {

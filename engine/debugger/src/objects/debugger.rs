@@ -15,6 +15,8 @@ use crate::{
 };
 
 const VARIABLES: [&str; 6] = ["cursession", "curprocess", "curthread", "curstack", "curframe", "vars"];
+const REGISTER_ALIASES: [&str; 8] =
+    ["$retreg", "$retreg64", "$ip", "$eventip", "$previp", "$relip", "$scopeip", "$argreg"];
 const LIST_LIMIT: usize = 1 << 20;
 
 impl Session {
@@ -27,7 +29,7 @@ impl Session {
             "$curthread" => thread(self.scope.thread).into(),
             "$curstack" => stack(self.scope.thread).into(),
             "$curframe" => frame(self.current_frame()?.ok_or("The current frame cannot be found")?).into(),
-            "$vars" => user_variables().into(),
+            "$vars" => Object::Model(Rc::new(Variables)),
             _ => {
                 return Ok(name
                     .strip_prefix('$')
@@ -52,8 +54,8 @@ fn root() -> Bag {
                 VARIABLES.iter().map(|name| Ok(Child::named(name, variable(it, name)?))).collect()
             }),
         ),
-        Child::named("PseudoRegisters", Bag::of(pseudo_registers)),
-        Child::named("UserVariables", user_variables()),
+        Child::named("PseudoRegisters", Bag::of(|it| Ok(pseudo_registers(it)))),
+        Child::named("UserVariables", Object::Model(Rc::new(Variables))),
     ]);
     let collections = fixed(vec![Child::named("FromListEntry", Object::Model(Rc::new(FromListEntry)))]);
     fixed(vec![
@@ -63,23 +65,47 @@ fn root() -> Bag {
     ])
 }
 
-fn pseudo_registers(session: &Session) -> Result<Vec<Child>> {
-    let read = |name| session.pseudo_register(name).map(|it| it.unwrap_or_default().into());
-    PSEUDO_REGISTERS
-        .iter()
-        .map(|it| Ok(Child::named(&it.name[1..], Object::or_failure(read(it.name))?)))
-        .collect()
+/// In WinDbg's groups.
+fn pseudo_registers(session: &Session) -> Vec<Child> {
+    let temporaries = (0..session.variables.temporaries.len()).map(|index| format!("$t{index}"));
+    let parameter_count = session.exception().map_or(0, |it| it.record.parameters.len());
+    let parameters = (0..parameter_count).map(|index| format!("$exr_param{index}"));
+    let (errors, others): (Vec<_>, Vec<_>) =
+        PSEUDO_REGISTERS.iter().map(|it| it.name.to_owned()).partition(|name| name.starts_with("$exr_"));
+    let (aliases, general) = others.into_iter().partition(|name| REGISTER_ALIASES.contains(&name.as_str()));
+    let group = |title, names: Vec<String>| {
+        let child = |it: &Session, name: &str| {
+            let value = it.pseudo_register(name).map(|it| it.unwrap_or_default().into());
+            Ok(Child::named(&name[1..], Object::or_failure(value)?))
+        };
+        Child::named(title, Bag::of(move |it| names.iter().map(|name| child(it, name)).collect()))
+    };
+    vec![
+        group("Errors", errors.into_iter().chain(parameters).collect()),
+        group("General", general),
+        group("RegisterAliases", aliases),
+        group("Temporaries", temporaries.collect()),
+    ]
 }
 
-fn user_variables() -> Bag {
-    Bag::of(|it| {
-        Ok(it
-            .user_variables
-            .borrow()
-            .iter()
-            .map(|(name, object)| Child::named(name, object.clone()))
-            .collect())
-    })
+/// `@$vars`.
+struct Variables;
+
+impl Model for Variables {
+    fn properties(&self, session: &Session) -> Result<Vec<Child>> {
+        let variables = session.user_variables.borrow();
+        Ok(variables.iter().map(|(name, object)| Child::named(name, object.clone())).collect())
+    }
+
+    fn method(&self, session: &Session, name: &str, arguments: &[Object]) -> Option<Result<Object>> {
+        (name == "Remove").then(|| {
+            let [Object::Text(variable)] = arguments else {
+                return Err("First argument to 'Remove' must be a string key name".into());
+            };
+            session.user_variables.borrow_mut().remove(&**variable);
+            Ok(Bag::default().into())
+        })
+    }
 }
 
 fn session(it: &Session) -> Bag {

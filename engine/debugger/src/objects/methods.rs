@@ -19,6 +19,9 @@ impl Session {
                 Some(self.display_string(object, &format!(",{format}")))
             }
             (Object::Text(text), ..) => self.text_method(text, name, arguments).transpose(),
+            (Object::Model(model), ..) => {
+                model.method(self, name, arguments).or_else(|| self.query(object, name, arguments))
+            }
             _ => self.query(object, name, arguments),
         };
         found.unwrap_or_else(|| {

@@ -68,6 +68,11 @@ pub trait Model {
         Err("Object is not callable".into())
     }
 
+    /// The result of a method of its own, if it has one of that name.
+    fn method(&self, _session: &Session, _name: &str, _arguments: &[Object]) -> Option<Result<Object>> {
+        None
+    }
+
     /// If it is sorted, how, so that `ThenBy` can add to that.
     fn order(&self) -> Option<Order<'_>> {
         None

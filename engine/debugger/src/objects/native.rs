@@ -8,8 +8,9 @@ use super::{Bag, Child, Format, Items, Label, Model, View};
 use crate::{
     Session,
     error::{Error, Result},
+    exception,
     strings::Encoding,
-    values::{Class, Field, Number, Place, Primitive, Role, Type, Unreadable, Value},
+    values::{Class, Field, Number, Place, Primitive, Role, Type, Unreadable, Value, text},
 };
 
 /// In characters.
@@ -62,6 +63,11 @@ pub fn view(session: &Session, value: &Value, format: &Format) -> Result<View> {
                 contents: Some(model),
                 address: whole.address(),
             };
+        }
+        Type::Primitive(Primitive::HRESULT) if !format.is_bare => {
+            let code = value.number(memory)?.integer() as u32;
+            let name = exception::hresult_name(code).map(|name| format!(" ({name})"));
+            view.text = Some(format!("{code:#010x}{}", name.unwrap_or_default()));
         }
         _ => view.text = Some(scalar(value, value.number(memory)?, format, true)),
     }
@@ -123,20 +129,37 @@ fn whole(session: &Session, object: &Value, format: &Format) -> Value {
 
 fn record(session: &Session, object: &Value, format: &Format) -> Rc<dyn Model> {
     (!format.is_raw).then(|| session.visualize(object, format)).flatten().unwrap_or_else(|| {
-        let object = object.clone();
-        Rc::new(Bag::of(move |session| {
-            let fields = session.fields(&object).into_iter().filter(|field| field.role != Role::VirtualTable);
-            let label = |field: &Field| match field.role {
-                Role::Static => Label::Name(field.name.clone()),
-                _ => Label::Field {
-                    name: field.name.clone(),
-                    offset: field.offset,
-                    bits: field.value.bits.clone(),
-                },
-            };
-            Ok(fields.map(|field| Child::new(label(&field), field.value)).collect())
-        }))
+        let members = members(object.clone());
+        Rc::new(match guid(session, object) {
+            None => members,
+            Some(text) if format.is_raw => members.called(text),
+            Some(text) => {
+                let format = Format { is_raw: true, ..Format::default() };
+                let raw_view = Child { format, ..Child::named(Label::RAW_VIEW, object.clone()) };
+                Bag::of(move |_| Ok(vec![raw_view.clone()])).called(text)
+            }
+        })
     })
+}
+
+fn members(object: Value) -> Bag {
+    Bag::of(move |session| {
+        let fields = session.fields(&object).into_iter().filter(|field| field.role != Role::VirtualTable);
+        let label = |field: &Field| match field.role {
+            Role::Static => Label::Name(field.name.clone()),
+            _ => Label::Field {
+                name: field.name.clone(),
+                offset: field.offset,
+                bits: field.value.bits.clone(),
+            },
+        };
+        Ok(fields.map(|field| Child::new(label(&field), field.value)).collect())
+    })
+}
+
+fn guid(session: &Session, object: &Value) -> Option<String> {
+    object.ty.record().filter(|it| &*it.name == "_GUID")?;
+    Some(text::guid(&object.bytes_up_to(session.readable(), 16))?.to_uppercase())
 }
 
 /// `None` unless it is an array.

@@ -10,6 +10,7 @@ mod conformance;
 mod console;
 mod corpus;
 mod dap;
+mod debugger_objects;
 mod displays;
 mod dx;
 mod edits;

@@ -4,9 +4,9 @@ use nom::{
     Parser,
     branch::alt,
     bytes::complete::tag,
-    character::complete::{char, multispace1, u32},
+    character::complete::{char, hex_digit1, multispace1, u32},
     combinator::{eof, opt, peek},
-    sequence::terminated,
+    sequence::{preceded, terminated},
 };
 
 use super::grid;
@@ -35,9 +35,11 @@ pub struct Options {
 pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
     let mut options = Options { depth: 1, is_raw: false, skipped: 0 };
     let (mut grid_width, mut skipped) = (None, None);
+    let mut is_elsewhere = false;
     // A dash that starts no switch is a minus.
     let switch = |args: &mut Args<'_>| {
-        let name = alt((tag("gc"), tag("r"), tag("g"), tag("c"), tag("n"), tag("v"), tag("h"), tag("?")));
+        let name =
+            alt((tag("gc"), tag("id"), tag("r"), tag("g"), tag("c"), tag("n"), tag("v"), tag("h"), tag("?")));
         args.skip_space()
             .take(terminated((char('-'), name.map(String::from), opt(u32)), peek(multispace1.or(eof))))
     };
@@ -50,6 +52,7 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
                     Some(width.or_else(|| args.skip_space().take(u32)).ok_or(Error::SYNTAX)? as usize)
             }
             ("c", None) => skipped = Some(args.skip_space().take(u32).ok_or(Error::SYNTAX)?),
+            ("id", None) => is_elsewhere = names_another_process(args)?,
             ("n", None) => options.is_raw = true,
             ("v" | "h", None) if !args.is_at_end() => {}
             ("?" | "h", None) => return help(name),
@@ -63,6 +66,9 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
     let specifier = Specifier::parse(args)?;
     let whole = args.since(start).trim_end().to_owned();
     run(move |session, out| {
+        if is_elsewhere {
+            return Err("Error: Specified target and/or process are no longer available.".into());
+        }
         let object = session.evaluate_model(&expression, &NoNames).map_err(worded)?;
         let format = specifier.evaluate(session, &NoNames).map_err(worded)?;
         let root = Child {
@@ -77,6 +83,13 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
             None => show(session, out, &root, &path, options).map_err(worded),
         }
     })
+}
+
+/// WinDbg's links number the system and the process, and in a kernel add the process's address. A dump is `0,0`.
+fn names_another_process(args: &mut Args) -> Result<bool> {
+    let address = opt(preceded(char(','), hex_digit1)).map(|it| it.is_some());
+    let ids = args.skip_space().take((u32, preceded(char(','), u32), address));
+    Ok(ids.ok_or(Error::SYNTAX)? != (0, 0, false))
 }
 
 fn worded(error: Error) -> Error {
@@ -170,9 +183,9 @@ fn line(out: &mut Output, child: &Child, view: &View, link: Option<String>, leve
         _ => out,
     };
     let name = child.label.text(&child.format);
-    let mut parts = Vec::from_iter(
-        view.text.iter().map(|text| if name.is_empty() { text.clone() } else { format!(": {text}") }),
-    );
+    let text = view.text.iter().filter(|_| !child.label.is_raw_view());
+    let mut parts =
+        Vec::from_iter(text.map(|text| if name.is_empty() { text.clone() } else { format!(": {text}") }));
     parts.extend(view.type_name.iter().map(|name| format!("[Type: {name}]")));
     if !name.is_empty() {
         let padding =

@@ -49,7 +49,7 @@ pub fn show(
             .filter(|_| !matches!(item.object, Object::Text(_)))
             .map(|it| it.properties(session));
         let mut cells = Vec::new();
-        for property in properties.transpose()?.into_iter().flatten() {
+        for property in properties.transpose()?.into_iter().flatten().filter(|it| !it.label.is_raw_view()) {
             let (name, text) = (
                 property.label.text(&format),
                 session.view(&property.object, &property.format.within(&format))?.text,

@@ -22,6 +22,8 @@ use crate::{
 };
 
 const RULE: &str = "---------------------------------------------";
+const REVERTING: &str = "dtx is unsupported for this scenario.  It only recognizes dtx [<type>] [<address>] with -a, -h, \
+    and -r.  Reverting to dt.";
 /// Of `-a` without a count, when nothing tells one.
 const DEFAULT_ITEMS: u64 = 5;
 
@@ -58,7 +60,12 @@ pub fn parse(command: &'static str, args: &mut Args) -> Result<Run> {
                     dx::Options { depth: request.style.depth.max(1) as u32, is_raw: false, skipped: 0 };
                 dx::show(session, out, &Child::named(&path, Value::at(ty.clone(), address)), &path, options)
             }
-            _ => show(session, out, &request, &name, found, address),
+            _ => {
+                if command == "dtx" {
+                    out.line(REVERTING)?;
+                }
+                show(session, out, &request, &name, found, address)
+            }
         }
     })
 }

@@ -48,7 +48,7 @@ fn date(ticks: u64) -> Option<String> {
     Some(moment.strftime("%b %-d %H:%M:%S %Y").to_string())
 }
 
-fn guid(bytes: &[u8]) -> Option<String> {
+pub fn guid(bytes: &[u8]) -> Option<String> {
     let (first, second, third, rest) =
         (bytes.u32(0)?, bytes.u16(4)?, bytes.u16(6)?, bytes.u64(8)?.swap_bytes());
     Some(format!("{{{first:08x}-{second:04x}-{third:04x}-{:04x}-{:012x}}}", rest >> 48, rest << 16 >> 16))

@@ -7,6 +7,7 @@ mod member_text;
 mod scalars;
 
 pub use field_path::FieldPath;
+pub use known::guid;
 pub use listing::{Listing, Style};
 pub use member_text::bare_name;
 pub use scalars::Preferences;
