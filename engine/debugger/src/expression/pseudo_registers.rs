@@ -1,6 +1,6 @@
 //! The values that the debugger offers under names that start with `$`.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use wdbg_cpu::Instruction;
 use wdbg_formats::windows::read_peb_address;
@@ -18,7 +18,7 @@ const TEMPORARY_COUNT: usize = 20;
 /// Those that commands leave behind.
 #[derive(Default)]
 pub struct Variables {
-    pub temporaries: [Value; TEMPORARY_COUNT],
+    pub temporaries: RefCell<[Value; TEMPORARY_COUNT]>,
     /// What `.push /r` saved.
     pub pushed: Vec<[Value; TEMPORARY_COUNT]>,
     pub last_expression: Cell<u64>,
@@ -121,7 +121,7 @@ impl Session {
     pub(crate) fn pseudo_register(&self, name: &str) -> Result<Option<Value>> {
         let name = name.to_ascii_lowercase();
         if let Some(index) = temporary_index(&name) {
-            return Ok(Some(self.variables.temporaries[index].clone()));
+            return Ok(Some(self.variables.temporaries.borrow()[index].clone()));
         }
         if let Some(index) = numbered(&name, "$exr_param") {
             return Ok(self.exception()?.record.parameters.get(index).copied().map(Value::unsigned));

@@ -67,11 +67,14 @@ impl Session {
         variable.map_err(|error| Failure::within(error, args))
     }
 
-    /// Whether a line is meant for [`Session::execute`]. To that, `g_count` would be the command `g`.
+    /// Whether a line is meant for [`Session::execute`]. To that, `g_count` would be the command `g`, `rate` the
+    /// register `ate`, and `*this` a comment.
     pub fn takes_as_command(&self, line: &str) -> bool {
         let expanded = self.aliases.expand(line).unwrap_or_default();
         let args = &mut Args::new(&expanded);
-        let is_name = Command::take(args).is_some() && args.rest().starts_with('_');
+        let is_name = expanded.trim_start().starts_with('*')
+            || Command::take(args).is_some()
+                && args.rest().starts_with(|c: char| c == '_' || c.is_alphanumeric());
         self.interpreter.input.is_some() || !is_name && language::diagnose(&expanded).is_empty()
     }
 }

@@ -171,6 +171,7 @@ impl Session {
             let is_hidden = |name| variables.iter().any(|it| it.name == name);
             let path = match &node.path {
                 Path::Frame if child.label.name().is_some_and(is_hidden) => Path::None,
+                _ if matches!(child.object, Object::Failure(_)) => Path::None,
                 path => path.of_child(&child.label),
             };
             let child = Node { frame: node.frame, child, path, skipped: 0 };

@@ -1,7 +1,11 @@
 use std::{cmp::Ordering, rc::Rc};
 
-use super::{Format, Object};
-use crate::{Session, error::Result, values::Number};
+use super::{Format, Label, Object};
+use crate::{
+    Session,
+    error::Result,
+    values::{Class, Number},
+};
 
 /// What objects are told apart and ordered by.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -13,6 +17,18 @@ pub enum Identity {
 }
 
 impl Session {
+    /// That of the item with this key. What is neither a whole number nor a string is known by its place.
+    pub(super) fn key_label(&self, key: &Object) -> Result<Label> {
+        let is_signed = key.value().is_some_and(|it| it.ty.class() == Some(Class::Signed));
+        Ok(match self.identity(key)? {
+            Identity::Integer(number @ ..0) => Label::Name(format!("[{number}]").into()),
+            Identity::Integer(number) if is_signed => Label::Index(number as u64),
+            Identity::Integer(number) => Label::Key(number as u64),
+            Identity::Text(text) => Label::Name(format!("[\"{text}\"]").into()),
+            _ => Label::Position(0),
+        })
+    }
+
     pub(crate) fn identity(&self, object: &Object) -> Result<Identity> {
         self.deeper(|| match object {
             Object::Text(text) => Ok(Identity::Text(text.clone())),

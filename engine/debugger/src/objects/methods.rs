@@ -1,11 +1,12 @@
 //! Calling a method of an object.
 
-use super::{Format, Object, Specifier, queries::wrong_arguments};
+use super::{Format, Object, Specifier, native, queries::wrong_arguments};
 use crate::{
     Session,
     args::Args,
     error::Result,
     expression::{NoNames, Syntax},
+    values::Value,
 };
 
 const TEXT_LIMIT: usize = 16 << 20;
@@ -22,6 +23,11 @@ impl Session {
             (Object::Model(model), ..) => {
                 model.method(self, name, arguments).or_else(|| self.query(object, name, arguments))
             }
+            // A string is a collection too, but of characters.
+            (Object::Native(value), _, [Object::Text(_), ..]) => match self.native_text(value)? {
+                Some(text) => self.text_method(&text, name, arguments).transpose(),
+                None => self.query(object, name, arguments),
+            },
             _ => self.query(object, name, arguments),
         };
         found.unwrap_or_else(|| {
@@ -29,6 +35,20 @@ impl Session {
                 &self.property(object, name)?.ok_or(format!("Unable to bind name '{name}'"))?,
                 arguments,
             )
+        })
+    }
+
+    /// The text of a C string, or of a class that is shown as one.
+    fn native_text(&self, value: &Value) -> Result<Option<String>> {
+        let (format, is_class) = (Format::default(), value.ty.record().is_some());
+        if !is_class && native::string_unit(&value.ty, &format).is_none() {
+            return Ok(None);
+        }
+        let text = self.text_of(&value.clone().into(), &format)?;
+        Ok(if is_class {
+            text.strip_prefix('"').and_then(|it| it.strip_suffix('"')).map(String::from)
+        } else {
+            Some(text)
         })
     }
 

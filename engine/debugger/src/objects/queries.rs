@@ -214,13 +214,12 @@ impl Query {
                 let mut others = identities(&argument)?;
                 unlabelled(filtered(items, move |it| Ok(others.remove(&session.identity(&it.object)?))))
             }
-            "GroupBy" => {
-                unlabelled(groups(session, items, &argument)?.1.into_iter().map(|(key, members)| {
-                    let group = Bag::list(move |_| Ok(members.clone()))
-                        .with(move |_| Ok(vec![Child::named("Key", key.clone())]));
-                    Ok(Child::new(Label::None, group))
-                }))
-            }
+            "GroupBy" => Box::new(groups(session, items, &argument)?.1.into_iter().map(|(key, members)| {
+                let label = session.key_label(&key)?;
+                let group = Bag::list(move |_| Ok(members.clone()))
+                    .with(move |_| Ok(vec![Child::named("Key", key.clone())]));
+                Ok(Child::new(label, group))
+            })),
             "Join" => self.join(session, items)?,
             _ => listed(self.sorted(session), 0),
         })

@@ -115,10 +115,11 @@ impl Session {
         let model = self.contents(object)?.filter(|it| it.clone().items(self, 0).is_some());
         let model = model.ok_or("Object does not support indexing with []")?;
         let number = key.value().map(|_| self.number_of(key)).transpose()?.map(|it| it.integer() as u64);
-        let skipped = number.filter(|_| model.is_sequence());
+        let (skipped, label) = (number.filter(|_| model.is_sequence()), self.key_label(key)?);
         for child in self.items_of(object, skipped.unwrap_or(0))? {
             let child = child?;
             let is_it = match key {
+                _ if child.label.name().is_some_and(|name| label.name() == Some(name)) => true,
                 // A module is found by its file's name.
                 Object::Text(name) => self.view(&child.object, &child.format)?.text.is_some_and(|text| {
                     wdbg_model::file_name(&text).eq_ignore_ascii_case(name)

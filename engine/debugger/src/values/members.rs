@@ -119,6 +119,12 @@ impl Session {
         })
     }
 
+    /// Whether [`Session::derived`] can tell. If so, its `None` means that this is the whole object.
+    pub(crate) fn knows_class_of(&self, object: &Value) -> bool {
+        let table = self.virtual_tables(object).next().flatten();
+        table.and_then(|(table, class)| self.type_in(self.modules.at(table)?, &class)).is_some()
+    }
+
     /// The address of each of an object's tables of virtual functions, and the class that it is named after.
     fn virtual_tables(&self, object: &Value) -> impl Iterator<Item = Option<(u64, String)>> {
         let is_table = |it: &Member| matches!(it, Member::VirtualTable(_));

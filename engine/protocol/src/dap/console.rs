@@ -41,10 +41,16 @@ impl Adapter {
         }
         // In any other debugger's console, a variable's name shows its value.
         let asked = Evaluate { frame_id: None, ..asked };
-        if !session.takes_as_command(&asked.expression)
-            && let Ok(body) = session.without_downloads(|it| self.value(it, &asked, Purpose::Hover))
-        {
-            return Ok(body);
+        if !session.takes_as_command(&asked.expression) {
+            let mut value = |purpose| session.without_downloads(|it| self.value(it, &asked, purpose));
+            if let Ok(body) = value(Purpose::Hover) {
+                return Ok(body);
+            }
+            // What is more than a hover may have assigned.
+            if let Ok(body) = value(Purpose::Watch) {
+                self.refresh(session);
+                return Ok(body);
+            }
         }
         let lines = asked.expression.trim_end().split('\n');
         let mut outcomes = lines.map(|line| session.execute(line.trim_end_matches('\r')));

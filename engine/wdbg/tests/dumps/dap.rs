@@ -137,6 +137,20 @@ fn a_hover_changes_nothing() {
 }
 
 #[test]
+fn the_console_takes_what_is_no_command_as_an_expression() {
+    let mut client = sample("x64");
+    client.stack(0);
+    client.watch("g_album.year", NO_FRAME);
+    let mut typed = |text: &str| client.ask("evaluate", json!({ "expression": text, "context": "repl" }));
+    assert_eq!(typed("*&g_album.year")["result"], "2019");
+    assert_contains(typed("runJukebox")["type"].as_str().unwrap(), "int");
+    assert_eq!(typed("@$curprocess.Threads.Count() == 3")["result"], "true");
+    assert_eq!(typed("g_album.year = 1")["result"], "1");
+    assert_eq!(client.watch("g_album.year", NO_FRAME)["result"], "1");
+    assert_contains(&client.command("rrsi", NO_FRAME).0, "rsi=0000000000000004");
+}
+
+#[test]
 fn commands_and_the_view_share_a_selection() {
     let mut client = sample("x64");
     let (stack, other) = (client.stack(0), client.stack(1));

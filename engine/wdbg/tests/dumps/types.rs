@@ -171,6 +171,33 @@ fn a_base_pointer_leads_to_the_whole_object() {
 }
 
 #[test]
+fn casts_and_comparisons_move_between_a_class_and_its_bases() {
+    check_both([
+        ("?? (Named*)both", "\"named\""),
+        ("?? ((Both*)second_base)->root", "int 0n1"),
+        ("dx ((Diamond*)virtual_base)->own", ": 4 "),
+        ("dx static_cast<Right*>(virtual_base)->right", ": 3 "),
+        ("dx dynamic_cast<Root*>(second_base)->root", ": 1 "),
+        ("dx dynamic_cast<Both*>(virtual_base)", ": 0x0 "),
+        ("dx second_base == both && diamond == virtual_base", ": true"),
+        ("dx ((int[4])grid)[3]", ": 4 "),
+        ("dx @$t0 = (Named*)both; ?? @$t0->name", "\"named\""),
+    ]);
+}
+
+#[test]
+fn groups_are_named_by_their_keys() {
+    check_both([
+        ("dx nodes.GroupBy(n => n.id * 10)", "[10] [20] [30]"),
+        ("dx nodes.GroupBy(n => n.id % 2)[1].Count()", ": 0x2"),
+        ("dx nodes.GroupBy(n => -n.id)[-2].First().id", ": 2 "),
+        ("dx nodes.GroupBy(n => \"a\").Select(g => g.Count())", "[\"a\"] : 0x3"),
+        ("dx nodes.GroupBy(n => \"a\")[\"a\"].Count()", ": 0x3"),
+        ("dx text.Contains(\"ab\")", ": true"),
+    ]);
+}
+
+#[test]
 fn a_type_that_is_only_declared_is_sought_in_other_modules() {
     let folder = folder_with(&[
         "x64-types/types.dmp",

@@ -101,12 +101,13 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
                 Some(Assignment::Integer(value)) => match temporary_index(&item.name) {
                     Some(index) if is_typed => {
                         let (value, number) = session.evaluate_typed(value)?;
-                        session.variables.temporaries[index] = number
+                        session.variables.temporaries.get_mut()[index] = number
                             .filter(|_| !matches!(value.ty, Type::Array(..) | Type::Function(_)))
                             .map_or(value.clone(), |number| Value::new(value.ty, number));
                     }
                     Some(index) => {
-                        session.variables.temporaries[index] = Value::unsigned(session.evaluate(value)?)
+                        session.variables.temporaries.get_mut()[index] =
+                            Value::unsigned(session.evaluate(value)?)
                     }
                     None => item.assign(session, session.evaluate(value)?)?,
                 },

@@ -23,7 +23,7 @@ pub fn parse(name: &'static str, args: &mut Args) -> Result<Run> {
         let done = match name {
             _ if !has_temporaries => return Ok(()),
             ".pop" => {
-                variables.temporaries =
+                *variables.temporaries.get_mut() =
                     variables.pushed.pop().ok_or(Error::Caret("No pseudo temp state to pop"))?;
                 "Popped"
             }
@@ -31,7 +31,7 @@ pub fn parse(name: &'static str, args: &mut Args) -> Result<Run> {
                 return Err(format!("At most {DEPTH_LIMIT} states can be pushed.").into());
             }
             _ => {
-                variables.pushed.push(variables.temporaries.clone());
+                variables.pushed.push(variables.temporaries.get_mut().clone());
                 "Pushed"
             }
         };

@@ -20,20 +20,40 @@ impl Evaluator<'_> {
             }
             (Type::Void, _) if self.is_model => return Ok(value.part(0, ty)),
             _ if ty.record().is_some() => return value.as_base(memory, &ty).ok_or(self.conflict()),
+            (Type::Array(..), _) if self.is_model && matches!(value.ty, Type::Array(..)) => {
+                return Ok(value.part(0, ty));
+            }
             (Type::Void | Type::Array(..) | Type::Function(_), _) => return Err(self.conflict()),
             (_, Some(_)) if ty.class() == Some(Class::Float) => return Err(self.conflict()),
             _ => {}
         }
         let number = self.number(value)?;
-        let (address, classes) = (number.integer() as u64, value.ty.item().zip(ty.item()));
-        // A pointer to one of several bases is not that to the whole object.
-        let moved = classes.filter(|_| self.is_model && address != 0).and_then(|(from, to)| {
-            let up = Value::at(from.clone(), address).as_base(memory, to).and_then(|it| it.address());
-            up.or_else(|| {
-                Some(address.wrapping_sub(Value::at(to.clone(), 0).as_base(memory, from)?.address()?))
-            })
-        });
+        let moved = pointee(value, number).zip(ty.item()).and_then(|(from, to)| self.related(&from, to));
         Ok(Value::new(ty, moved.map_or(number, Number::from)))
+    }
+
+    /// Null if the object is known not to be of that class.
+    pub(super) fn dynamic_cast(self, ty: Type, value: &Value) -> Result<Value> {
+        let from = ty.item().filter(|it| it.record().is_some()).and(pointee(value, self.number(value)?));
+        let Some(from) = from.filter(|it| self.session.knows_class_of(it)) else {
+            return self.cast(ty, value);
+        };
+        let whole = self.session.derived(&from).unwrap_or(from);
+        let part = ty.item().and_then(|to| whole.as_base(self.session.readable(), to)?.address());
+        Ok(Value::new(ty, part.unwrap_or(0).into()))
+    }
+
+    /// Where an object is as its base or derived class, since one of several bases is not at its start.
+    fn related(self, from: &Value, to: &Type) -> Option<u64> {
+        let memory = self.session.readable();
+        let offset = || Value::at(to.clone(), 0).as_base(memory, &from.ty)?.address();
+        // Only the whole object knows how far away a virtual base is.
+        let by_whole = || {
+            let part = self.session.derived(from)?.as_base(memory, to)?;
+            part.as_base(memory, &from.ty).and(part.address())
+        };
+        let up = from.as_base(memory, to).and_then(|it| it.address());
+        up.or_else(|| Some(from.address()?.wrapping_sub(offset()?))).or_else(by_whole)
     }
 
     pub(super) fn unary(self, operator: Unary, operand: &Value) -> Result<Object> {
@@ -87,6 +107,14 @@ impl Evaluator<'_> {
         }
         let (a, b) = (self.number(left)?, self.number(right)?);
         let Some((left_type, right_type)) = left.ty.primitive().zip(right.ty.primitive()) else {
+            // `??` compares the bare addresses, as WinDbg's does.
+            let as_base = |own: &Value, number: Number, other: &Value| {
+                let base =
+                    other.ty.item().filter(|_| self.is_model && matches!(operator, Binary::Compare(_)));
+                let part = base.and_then(|it| pointee(own, number)?.as_base(self.session.readable(), it));
+                part.and_then(|it| it.address()).map_or(number, Number::from)
+            };
+            let (a, b) = (as_base(left, a, right), as_base(right, b, left));
             return self.pointer_arithmetic(operator, (&left.ty, a), (&right.ty, b)).ok_or(self.conflict());
         };
         let is_shift =
@@ -180,6 +208,12 @@ impl Evaluator<'_> {
         let floats = both.into_iter().filter(|ty| ty.class == Class::Float);
         floats.max_by_key(|ty| ty.size).unwrap_or(Primitive::integer(size, is_signed))
     }
+}
+
+/// The object that a pointer with this value leads to, if it is a class and the pointer is not null.
+fn pointee(pointer: &Value, address: Number) -> Option<Value> {
+    let class = pointer.ty.item().filter(|it| it.record().is_some() && address.is_true())?;
+    Some(Value::at(class.clone(), address.integer() as u64))
 }
 
 /// Of the comparisons, only `!=` holds for what is not a number.

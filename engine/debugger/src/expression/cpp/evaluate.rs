@@ -147,6 +147,9 @@ impl<'a> Evaluator<'a> {
             Kind::Cast(ty, operand) => {
                 self.cast(self.resolve(ty)?, &self.value(operand)?).map(Object::Native)
             }
+            Kind::DynamicCast(ty, operand) => {
+                self.dynamic_cast(self.resolve(ty)?, &self.value(operand)?).map(Object::Native)
+            }
             Kind::SizeOfType(name) => self.size_of_name(name),
             Kind::SizeOf(operand) => {
                 Ok(self.size(Evaluator { is_dry: true, ..self }.value(operand)?.ty.size()))
@@ -351,10 +354,13 @@ impl<'a> Evaluator<'a> {
             _ if !self.names.is_users() => {
                 return Err("A visualizer may change only its own variables".into());
             }
-            Kind::Register(name)
-                if self.is_model && name.starts_with('$') && temporary_index(name).is_none() =>
-            {
-                self.session.user_variables.borrow_mut().insert(name[1..].into(), new.clone());
+            Kind::Register(name) if self.is_model && name.starts_with('$') => {
+                if let Some(index) = temporary_index(name) {
+                    let value = self.native(&self.loaded(new.clone())?)?.clone();
+                    self.session.variables.temporaries.borrow_mut()[index] = value;
+                } else {
+                    self.session.user_variables.borrow_mut().insert(name[1..].into(), new.clone());
+                }
                 new
             }
             _ => self.store(&self.value(target)?, self.native(&new)?)?.into(),

@@ -39,6 +39,7 @@ enum Kind {
     },
     Choice(Node, Node, Node),
     Cast(TypeName, Node),
+    DynamicCast(TypeName, Node),
     SizeOfType(TypeName),
     SizeOf(Node),
     Index(Node, Node),

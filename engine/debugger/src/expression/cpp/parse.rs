@@ -159,12 +159,15 @@ impl<'line> Reader<'_, 'line> {
         let position = self.here();
         let kind = if self.token("(") {
             return self.until_parenthesis();
-        } else if CASTS.iter().any(|cast| self.keyword(cast)) {
+        } else if let Some(cast) = CASTS.into_iter().find(|cast| self.keyword(cast)) {
             self.require("<")?;
             let ty = TypeName::take(self.args).ok_or(Error::At("Syntax error at", position))?;
             self.require(">")?;
             self.require("(")?;
-            Kind::Cast(ty, self.until_parenthesis()?)
+            (if cast == "dynamic_cast" { Kind::DynamicCast } else { Kind::Cast })(
+                ty,
+                self.until_parenthesis()?,
+            )
         } else if self.token("#") {
             return self.header_macro(position);
         } else if self.is_model && self.args.take((tag("new"), multispace0, char('{'))).is_some() {

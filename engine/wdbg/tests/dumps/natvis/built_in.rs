@@ -12,6 +12,7 @@ fn strings() {
             ("dx -r0 g_utf8", "\"café\""),
             ("dx g_utf16", "\"αβ\" | [size]=2 | [capacity]=7 | [0]=945 'α' | [1]=946 'β'"),
             ("dx -r0 g_utf32", "\"clef 𝄞\""),
+            ("dx g_short.Contains(\"fif\") && !g_long.StartsWith(\"fif\")", "true"),
             ("dx -r0 g_view", "\"orig\""),
             ("dx g_long == \"too long for the small buffer\"", "true"),
         ],
