@@ -1,6 +1,11 @@
 //! Windows' own structures, for when its symbols are not at hand. `windows.txt` declares them.
 
-use std::rc::{Rc, Weak};
+use std::{
+    cell::OnceCell,
+    collections::HashMap,
+    rc::{Rc, Weak},
+    sync::LazyLock,
+};
 
 use wdbg_model::Arch;
 use wdbg_symbols::{
@@ -18,10 +23,15 @@ const DECLARATIONS: &str = include_str!("windows.txt");
 struct Layouts {
     arch: Arch,
     this: Weak<Layouts>,
+    /// What each name stands for.
+    typedefs: OnceCell<HashMap<&'static str, &'static str>>,
+    /// One for each of `RECORDS`.
+    layouts: Vec<OnceCell<Layout>>,
 }
 
 #[derive(Default)]
 struct Layout {
+    members: OnceCell<Rc<[Member]>>,
     fields: Vec<Placed>,
     size: u64,
     alignment: u64,
@@ -53,7 +63,7 @@ pub fn find(session: &Session, name: &str) -> Option<Type> {
 pub fn built_in(arch: Arch) -> Rc<dyn TypeSource> {
     thread_local! {
         static ALL: [Rc<Layouts>; 2] =
-            [Arch::X86, Arch::X64].map(|arch| Rc::new_cyclic(|this| Layouts { arch, this: this.clone() }));
+            [Arch::X86, Arch::X64].map(|arch| Rc::new_cyclic(|this| Layouts::new(arch, this.clone())));
     }
     ALL.with(|all| all[usize::from(arch.pointer_size() == 8)].clone())
 }
@@ -61,21 +71,27 @@ pub fn built_in(arch: Arch) -> Rc<dyn TypeSource> {
 /// Whether it is built in, and Windows has more fields in it.
 pub fn is_partial(session: &Session, ty: &Type) -> bool {
     let is_ours = |named: &&Named| named.source.ptr_eq(&Rc::downgrade(&built_in(session.arch())));
-    let declaration = ty.named().filter(is_ours).and_then(|named| records().nth(named.key as usize));
+    let declaration = ty.named().filter(is_ours).and_then(|named| RECORDS.get(named.key as usize));
     declaration.is_some_and(|(_, heading, _)| heading.ends_with(" partial"))
 }
 
 /// The name, the first line and the other lines of each.
-fn records() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
-    DECLARATIONS.split("\n\n").filter_map(|paragraph| {
+static RECORDS: LazyLock<Vec<(&str, &str, &str)>> = LazyLock::new(|| {
+    let records = DECLARATIONS.split("\n\n").filter_map(|paragraph| {
         let (heading, body) = paragraph
             .split_once('\n')
             .filter(|it| it.0.starts_with("struct ") || it.0.starts_with("union "))?;
         Some((heading.split(' ').nth(1)?, heading, body))
-    })
-}
+    });
+    records.collect()
+});
 
 impl Layouts {
+    fn new(arch: Arch, this: Weak<Self>) -> Self {
+        let layouts = RECORDS.iter().map(|_| OnceCell::new()).collect();
+        Layouts { arch, this, typedefs: OnceCell::new(), layouts }
+    }
+
     /// The words of each line that is for this processor.
     fn lines(&self, text: &'static str) -> impl Iterator<Item = Vec<&'static str>> {
         let other = if self.arch == Arch::X86 { "x64:" } else { "x86:" };
@@ -89,10 +105,13 @@ impl Layouts {
         lines.flat_map(|words| (2..words.len()).map(move |index| (words[index], words[1])))
     }
 
-    fn layout(&self, key: u32) -> Layout {
+    fn layout(&self, key: u32) -> &Layout {
+        self.layouts[key as usize].get_or_init(|| self.lay_out(RECORDS[key as usize].2))
+    }
+
+    fn lay_out(&self, body: &'static str) -> Layout {
         let (mut layout, mut next) = (Layout { alignment: 1, ..Layout::default() }, 0);
-        let lines = records().nth(key as usize).into_iter().flat_map(|record| self.lines(record.2));
-        for words in lines {
+        for words in self.lines(body) {
             let Some((&ty, names)) = words.split_first() else { continue };
             let (size, alignment) = self.extent(ty);
             for word in names {
@@ -124,12 +143,13 @@ impl Layouts {
 
 impl TypeSource for Layouts {
     fn members(&self, key: u32) -> Rc<[Member]> {
-        let member = |Placed { name, ty, count, offset }| {
+        let member = |&Placed { name, ty, count, offset }| {
             let item = self.find(ty)?;
             let ty = count.map_or(item.clone(), |count| Type::Array(item.into(), count));
             Some(Member::Field { name: name.into(), ty, offset, bits: None })
         };
-        self.layout(key).fields.into_iter().filter_map(member).collect()
+        let layout = self.layout(key);
+        layout.members.get_or_init(|| layout.fields.iter().filter_map(member).collect()).clone()
     }
 
     /// As in Windows' headers, `_NAME` is also `NAME`, and `PNAME` points to it.
@@ -139,7 +159,7 @@ impl TypeSource for Layouts {
         }
         let record = |name: &str| {
             let is_it = |own: &str| own.eq_ignore_ascii_case(name) || own[1..] == *name;
-            let ((name, heading, _), key) = records().zip(0..).find(|(record, _)| is_it(record.0))?;
+            let (&(name, heading, _), key) = RECORDS.iter().zip(0..).find(|(record, _)| is_it(record.0))?;
             let kind = if heading.starts_with("union") { Kind::Union } else { Kind::Struct };
             let size = Some(self.layout(key).size);
             Some(Type::Named(Rc::new(Named {
@@ -151,7 +171,7 @@ impl TypeSource for Layouts {
             })))
         };
         let typedef = |name: &str| {
-            let meaning = self.typedefs().find(|it| it.0 == name)?.1;
+            let meaning = *self.typedefs.get_or_init(|| self.typedefs().collect()).get(name)?;
             let primitive = Primitive::built_in(&meaning.replace('-', " "), self.arch).map(Type::from);
             if meaning == "void" { Some(Type::Void) } else { primitive.or_else(|| self.find(meaning)) }
         };
@@ -160,7 +180,7 @@ impl TypeSource for Layouts {
     }
 
     fn list(&self, filter: Filter) -> Vec<(Rc<str>, Type)> {
-        let names = records().map(|record| record.0).chain(self.typedefs().map(|typedef| typedef.0));
+        let names = RECORDS.iter().map(|record| record.0).chain(self.typedefs().map(|typedef| typedef.0));
         names
             .filter(|name| (filter.is_wanted)(name))
             .filter_map(|name| Some((name.into(), self.find(name)?)))
