@@ -85,7 +85,7 @@ impl Listed {
                 let scope = program.start(session, &self.scope)?;
                 let size = self.size(session, &scope)?;
                 let done = program.skip(session, &scope, skipped.min(size.unwrap_or(u64::MAX)))?;
-                (size, done, program.walk(session, scope, self.format.clone()))
+                (size, done, program.walk(session, scope, self.format.clone(), size.is_some()))
             }
         };
         let (mut has_ended, mut holes) = (false, 0);

@@ -14,10 +14,17 @@ use crate::{
     values::{Primitive, Type, Value},
 };
 
+/// A counter keeps a run from ever repeating itself, so only its length can show that it has no end.
+const ROUND_LIMIT: usize = 100_000;
+/// A `Size` ends a run too, but may be false.
+const SIZED_ROUND_LIMIT: usize = 2_000_000;
+const STATE_LIMIT: usize = 100_000;
+
 /// Where a run of some steps has got to.
 #[derive(Default)]
 struct Progress {
     next: usize,
+    rounds: usize,
     /// Each loop's start, with the variables as they were there. To meet one again is to go on for ever.
     states: HashSet<(usize, Vec<i128>)>,
 }
@@ -47,10 +54,16 @@ impl Program {
         count.map_or(Ok(0), |it| Ok(wanted.min(scope.number(session, &it.1)? as u64)))
     }
 
-    pub fn walk<'a>(&self, session: &'a Session, scope: Scope, format: Format) -> Walk<'a> {
+    pub fn walk<'a>(&self, session: &'a Session, scope: Scope, format: Format, has_size: bool) -> Walk<'a> {
+        let limit = if has_size { SIZED_ROUND_LIMIT } else { ROUND_LIMIT };
         let (steps, mut progress) = (self.steps.clone(), Progress::default());
         Box::new(move |index| {
             let item = progress.next_item(session, &scope, &steps)?;
+            if item.is_some() && progress.rounds > limit {
+                return Err(format!(
+                    "The items from {index} on are left out, after {limit} rounds of a Loop: it may have no end"
+                ).into());
+            }
             item.map(|it| it.child(session, &scope, Label::Key(index), &format)).transpose()
         })
     }
@@ -70,11 +83,18 @@ impl Progress {
                 Step::Yield(item) => return Ok(Some(item)),
                 Step::JumpUnless(condition, _) if scope.holds(session, condition)? => {}
                 Step::Jump(target) | Step::JumpUnless(_, target) => self.next = *target,
-                Step::Round if self.states.insert((self.next, state(session, scope))) => {}
-                Step::Round => return Err(corrupt("it has a cycle".into())),
+                Step::Round => self.start_round(state(session, scope))?,
             }
         }
         Ok(None)
+    }
+
+    fn start_round(&mut self, state: Vec<i128>) -> Result {
+        self.rounds += 1;
+        if self.states.len() == STATE_LIMIT {
+            self.states.clear();
+        }
+        if self.states.insert((self.next, state)) { Ok(()) } else { Err(corrupt("it has a cycle".into())) }
     }
 }
 

@@ -205,3 +205,11 @@ fn an_endless_visualizer_ends() {
         ],
     );
 }
+
+#[test]
+fn custom_items_that_count_for_ever_end_at_a_limit() {
+    let entry = r#"<Type Name="Celsius"><Expand><CustomListItems><Variable Name="i" InitialValue="0"/>
+        <Loop><Item>i</Item><Exec>i++</Exec></Loop></CustomListItems></Expand></Type>"#;
+    let text = super::shown_with("x64", entry, &["dx g_celsius.Count()"]);
+    assert!(text.contains("The items from 100000 on are left out, after 100000 rounds of a Loop"), "{text}");
+}
