@@ -50,6 +50,11 @@ pub trait Symbols: Sources {
     /// The variables, functions or exports that start at `rva`. A linker folds identical functions into one.
     fn list_at(&self, rva: u32, is_cancelled: &dyn Fn() -> bool) -> Vec<Entry>;
 
+    /// Each one's `start` is its offset in a thread's block for the module.
+    fn thread_locals(&self, _filter: Filter) -> Vec<Entry> {
+        Vec::new()
+    }
+
     fn type_of(&self, _id: TypeId) -> Option<Type> {
         None
     }

@@ -155,6 +155,9 @@ impl Session {
             name.ends_with('!') || name.starts_with(|c: char| c.is_ascii_digit()) && !name.contains('!');
         let found = self.modules.resolve(name, context);
         self.host.check_cancelled()?;
+        if let Some(address) = self.thread_local_address(name, &found)? {
+            return Ok(address);
+        }
         match found[..] {
             [address] => Ok(address),
             [] if is_malformed => Err(Error::At("Syntax error at", position)),

@@ -14,6 +14,8 @@ pub struct Match<'a> {
     pub module: &'a LoadedModule,
     /// Its `symbol.name` is without the module's, and `kind.is_code()` tells code from data.
     pub entry: Entry,
+    /// What its `symbol.start` counts from: the module, or a thread's block of variables.
+    base: u64,
 }
 
 impl Match<'_> {
@@ -23,7 +25,7 @@ impl Match<'_> {
     }
 
     pub fn address(&self) -> u64 {
-        self.module.address(self.entry.symbol.start)
+        self.base.wrapping_add(self.entry.symbol.start.into())
     }
 }
 
@@ -45,6 +47,10 @@ impl NamePattern {
         let pieces = Vec::from_iter(bare.split(['*', '?']).filter(|_| is_simple).map(str::to_owned));
         let folded_pieces = pieces.iter().map(|piece| piece.to_ascii_lowercase()).collect();
         NamePattern { pattern, pieces, folded_pieces, has_double_underscore: bare.contains("__") }
+    }
+
+    pub fn is_one_name(&self) -> bool {
+        self.pieces.len() == 1
     }
 
     fn matches(&self, name: &str, ignores_case: bool) -> bool {
@@ -108,9 +114,22 @@ impl LoadedModule {
                 }
                 _ => {}
             }
-            found(Match { module: self, entry })?;
+            found(Match { module: self, entry, base: self.info.base })?;
         }
         Ok(host.check_cancelled()?)
+    }
+
+    /// The thread-local variables that fit, as they lie in one thread's block.
+    pub fn thread_local_matches(&self, pattern: &NamePattern, block: u64) -> Vec<Match<'_>> {
+        let options = &self.shared.images.finder.options;
+        let filter = Filter {
+            is_wanted: &|name| pattern.matches(name, options.has(flag::CASE_INSENSITIVE)),
+            is_cancelled: &|| self.shared.host.is_cancelled(),
+            is_decorated: false,
+        };
+        let file = self.symbols().filter(|_| !options.has(flag::PUBLICS_ONLY));
+        let entries = file.into_iter().flat_map(|file| file.symbols.thread_locals(filter));
+        entries.map(|entry| Match { module: self, entry, base: block }).collect()
     }
 
     /// What starts exactly at an address.
@@ -118,7 +137,11 @@ impl LoadedModule {
         let host = &self.shared.host;
         let entries = self.symbols().map(|it| it.symbols.list_at(self.rva(address), &|| host.is_cancelled()));
         host.check_cancelled()?;
-        Ok(entries.into_iter().flatten().map(|entry| Match { module: self, entry }).collect())
+        Ok(entries
+            .into_iter()
+            .flatten()
+            .map(|entry| Match { module: self, entry, base: self.info.base })
+            .collect())
     }
 
     /// At most `limit` names that start with `prefix` in any letter case, sorted. Nothing is downloaded.

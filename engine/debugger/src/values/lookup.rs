@@ -115,6 +115,30 @@ impl Session {
             })
     }
 
+    /// The current thread's copy, if the name is a thread-local variable's. `found` is where the modules have
+    /// that name, which for such a variable is its initial value, or nowhere.
+    pub(crate) fn thread_local_address(&self, name: &str, found: &[u64]) -> Result<Option<u64>> {
+        let ask = |module: &LoadedModule, name: &str| {
+            let globals = module.symbols()?.symbols.globals(name);
+            match globals.into_iter().find(|it| !matches!(it, Global::Typedef(_)))? {
+                Global::ThreadLocal(_, offset) => {
+                    Some(self.thread_local_block(module).map(|block| block.wrapping_add(offset.into())))
+                }
+                _ => None,
+            }
+        };
+        let bare = name.split_once('!').map_or(name, |it| it.1);
+        let copy = match *found {
+            [] => self.search(name, ask),
+            [address] if self.modules.named(name).is_none() => {
+                self.modules.at(address).and_then(|module| ask(module, bare))
+            }
+            _ => None,
+        };
+        let missing = || format!("{name} is thread-local, and this thread's copy cannot be found").into();
+        copy.map(|address| address.ok_or_else(missing)).transpose()
+    }
+
     /// The TEB points to a table of each module's thread-local variables.
     pub(crate) fn thread_local_block(&self, module: &LoadedModule) -> Option<u64> {
         let (arch, memory) = (self.arch(), self.readable());

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ms_codeview::syms::{Data, Proc, RefSym2, SymIter, SymKind};
+use ms_codeview::syms::{Data, Proc, RefSym2, SymIter, SymKind, ThreadStorageData};
 use wdbg_model::ReadExt;
 
 use super::{
@@ -28,6 +28,19 @@ impl Pdb {
             }
             Part::Inlines => self.inline_entries(filter),
         }
+    }
+
+    pub(super) fn thread_local_entries(&self, filter: Filter) -> Vec<Entry> {
+        let entry = |record: Record| {
+            let is_one = matches!(SymKind(record.kind), SymKind::S_GTHREAD32 | SymKind::S_LTHREAD32);
+            let ThreadStorageData { header, name } = is_one.then(|| record.parse())??;
+            let name = Some(name.to_string()).filter(|name| (filter.is_wanted)(name))?;
+            Some(Entry {
+                symbol: Symbol { name: name.into(), start: header.offset_segment.as_tuple().1, size: None },
+                kind: EntryKind::Variable(TypeId(header.type_.get().0)),
+            })
+        };
+        filter.until_cancelled(self.globals.all_globals()).filter_map(|(_, it)| entry(it)).collect()
     }
 
     pub(super) fn entries_at(&self, rva: u32, filter: Filter) -> Vec<Entry> {

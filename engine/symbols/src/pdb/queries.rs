@@ -120,6 +120,10 @@ impl Symbols for Pdb {
         self.entries_at(rva, Filter { is_cancelled, ..Filter::ALL })
     }
 
+    fn thread_locals(&self, filter: Filter) -> Vec<Entry> {
+        self.thread_local_entries(filter)
+    }
+
     fn type_of(&self, id: TypeId) -> Option<Type> {
         self.types.get(id.0)
     }

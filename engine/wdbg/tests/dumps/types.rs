@@ -292,3 +292,16 @@ fn built_in_layouts_fit_a_real_process() {
     assert_eq!(build, "unsigned short 0x42ee");
     assert_contains(&modules, "\"wow64cpu.dll\"");
 }
+
+#[test]
+fn a_thread_local_global_is_the_current_threads_copy() {
+    check_both([
+        ("dd types!per_thread L1", " 00000018"),
+        ("? dwo(per_thread)", ": 24 ="),
+        ("x types!per_*", "types!per_thread = 0n24"),
+    ]);
+    types("x64").check([
+        ("? types!per_thread", "Evaluate expression: 5368726404 = 00000001`40004384"),
+        ("x /v types!per_thread", "prv global 00000001`40004384    4 types!per_thread = 0n24"),
+    ]);
+}

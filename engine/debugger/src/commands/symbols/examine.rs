@@ -3,6 +3,7 @@
 use std::{cmp::Ordering, rc::Rc};
 
 use nom::{Parser, character::complete::one_of};
+use wdbg_symbols::EntryKind;
 
 use crate::{
     Session,
@@ -97,11 +98,11 @@ impl Examine {
         Ok(())
     }
 
-    fn show(
+    fn show<'a>(
         &self,
         session: &Session,
         out: &mut Output,
-        modules: &[&LoadedModule],
+        modules: &[&'a LoadedModule],
         pattern: &NamePattern,
     ) -> Result {
         let size = session.evaluate_if_given(&self.size)?.filter(|&size| size != 0);
@@ -114,7 +115,7 @@ impl Examine {
         session.modules.load_symbols_at(modules.iter().map(|module| module.info.base));
         let mut unsorted = Vec::new();
         for module in modules {
-            module.for_each_match(pattern, |found| {
+            let mut take = |found: Match<'a>| {
                 let is_wanted = self.wants_code.is_none_or(|it| it == found.entry.kind.is_code())
                     && size.is_none_or(|size| size == found.size(session));
                 match self.order {
@@ -123,6 +124,15 @@ impl Examine {
                     _ => {}
                 }
                 Ok(())
+            };
+            let block = session.thread_local_block(module);
+            let thread_locals = block.map(|it| module.thread_local_matches(pattern, it)).unwrap_or_default();
+            // The public symbol of such a variable is only its initial value.
+            let is_answered = pattern.is_one_name() && !thread_locals.is_empty();
+            thread_locals.into_iter().try_for_each(&mut take)?;
+            module.for_each_match(pattern, |found| match found.entry.kind {
+                EntryKind::PublicData if is_answered => Ok(()),
+                _ => take(found),
             })?;
         }
         let direction = if self.order.is_some_and(char::is_uppercase) { Ordering::reverse } else { |it| it };
