@@ -55,7 +55,7 @@ suiteWith(["browser", "vscode"], "Run and Debug", () => {
     await vscode?.stop();
   });
 
-  test("one click shows the crash, and a caller's struct and a watch can be read", async () => {
+  test("one click shows the crash; a caller's struct, a watch and memory can be read", async () => {
     await start();
     await expectSelected("[inline] crash!jukebox::Track::gain");
     await page.locator(".exception-widget", { hasText: "Access violation" }).waitFor();
@@ -76,11 +76,24 @@ suiteWith(["browser", "vscode"], "Run and Debug", () => {
     await page.mouse.move(word.x + word.width - 30, word.y + word.height / 2, { steps: 5 });
     await row(".debug-hover-widget", "secondsPlayed").waitFor();
     await picture("debug-view");
+
+    // The memory window finds the local, since it too is in the frame that was selected.
+    await vscode.runCommand("WinDBG: Open Memory Window");
+    const memory = await vscode.webviewWith("#viewport .row:first-child");
+    const firstRow = () => memory.locator(".row").first().textContent();
+    await memory.getByLabel("Go to").fill("@@(&player.preferredVolume)");
+    await memory.getByLabel("Go to").press("Enter");
+    await expect.poll(firstRow).toContain("0011fe00");
+    expect(await firstRow()).toContain("46 00 00 00 7c 02");
+    await page.keyboard.press("ArrowDown");
+    await expect.poll(firstRow).toContain("0011fe10");
+    await vscode.tab("Memory (crash.dmp)").click({ button: "middle" });
+    await expect.poll(() => page.locator("iframe.webview").count()).toBe(1);
   });
 
   test("the command window has the view's frame, and its edits show in the view", async () => {
     await type("dx player.preferredVolume = 33");
-    await variable(/^preferredVolume.*33/).waitFor();
+    await variable("preferredVolume=33").waitFor();
     await row(".debug-watch", "66").waitFor();
     await expectFollowed("crash!runJukebox");
   });

@@ -80,11 +80,7 @@ export class Adapter extends vscode.Disposable implements vscode.DebugAdapter {
 
   private async answer(request: Request): Promise<void> {
     const [response, ...events] = await this.ask(request);
-    if (request.command === "completions") {
-      // VS Code needs no start, and hides an item whose start counts from one as the protocol says.
-      const { targets = [] } = (response?.body ?? {}) as { targets?: { start?: number }[] };
-      for (const target of targets) delete target.start;
-    }
+    if (response) suitVsCode(request.command, response.body);
     if (response) this.send(response);
     else this.respond(request, { success: false, message: "The debugger was stopped before it answered." });
     await this.announce(events, request.command === "evaluate");
@@ -152,5 +148,15 @@ export class Adapter extends vscode.Disposable implements vscode.DebugAdapter {
 
   private send(message: Message): void {
     this.sent.fire({ ...message, seq: ++this.lastSeq });
+  }
+}
+
+function suitVsCode(command: string, body: unknown): void {
+  if (command === "initialize") {
+    // It would read a stack in two parts half a second apart, and redraw it under a walk. It pages anyway.
+    delete (body as { supportsDelayedStackTraceLoading?: boolean }).supportsDelayedStackTraceLoading;
+  } else if (command === "completions") {
+    // It needs no start, and hides an item whose start counts from one as the protocol says.
+    for (const target of (body as { targets?: { start?: number }[] }).targets ?? []) delete target.start;
   }
 }

@@ -22,6 +22,8 @@ const STEP_LIMIT = 100;
 const PATIENCE_MS = 10_000;
 /** In a stack without source, VS Code selects a thread and never a frame. */
 const FRAME_PATIENCE_MS = 1000;
+/** VS Code draws a stack a moment after it has selected the top frame. */
+const REDRAW_MS = 400;
 const TICK_MS = 20;
 
 /** Keeps the frame that VS Code has selected and the one that commands act on the same. */
@@ -61,6 +63,7 @@ export class Selection {
           () => this.moves > moves && vscode.debug.activeStackItem?.threadId === place.threadId,
         );
         await this.until(() => this.shown() !== undefined, FRAME_PATIENCE_MS);
+        if (this.shown()?.frameId !== place.frameId) await this.until(() => false, REDRAW_MS);
       }
       await this.walkTo(place);
       if (added?.tabs.length === 0) await vscode.window.tabGroups.close(added);
