@@ -5,7 +5,7 @@ import { fixture, folderWith } from "./support/files";
 import { suiteWith } from "./support/prerequisites";
 import { startVsCode } from "./support/vscode";
 
-const SETTINGS = { "workbench.colorTheme": "Default Dark Modern", "telemetry.telemetryLevel": "off" };
+const SETTINGS = { "workbench.colorTheme": "Default Dark Modern" };
 const SOON = { timeout: 60_000 };
 
 async function openSample(options) {

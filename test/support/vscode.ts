@@ -19,6 +19,7 @@ const QUIET = {
   "security.workspace.trust.startupPrompt": "never",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "workbench.startupEditor": "none",
+  "telemetry.telemetryLevel": "off",
   "window.title": "${activeEditorShort}",
 };
 
