@@ -67,7 +67,7 @@ fn root() -> Bag {
 
 /// In WinDbg's groups.
 fn pseudo_registers(session: &Session) -> Vec<Child> {
-    let temporaries = (0..session.variables.temporaries.len()).map(|index| format!("$t{index}"));
+    let temporaries = (0..session.variables.temporaries.borrow().len()).map(|index| format!("$t{index}"));
     let parameter_count = session.exception().map_or(0, |it| it.record.parameters.len());
     let parameters = (0..parameter_count).map(|index| format!("$exr_param{index}"));
     let (errors, others): (Vec<_>, Vec<_>) =
