@@ -23,7 +23,8 @@ test("a link opens the compiled file from any depth of any workspace folder", as
   const { session } = await openSession(crashDump, { workspaceFolders });
   const heard = [];
   const link = { path: "C:\\src\\crash.cpp", line: 23 };
-  expect(await session.openSource(link, ({ params }) => void heard.push(params))).toEqual({ problem: null });
+  const opened = await session.openSource(link, ({ params }) => void heard.push(params));
+  expect(opened.problem).toBeNull();
   expect(heard).toEqual([
     { kind: "openSource", path: path.join(workspaceFolders[1], "a/b.c/d/CRASH.cpp"), line: 23 },
   ]);

@@ -86,7 +86,8 @@ suiteWith(["browser", "vscode"], "Run and Debug", () => {
     await expect.poll(firstRow).toContain("0011fe00");
     expect(await firstRow()).toContain("46 00 00 00 7c 02");
     await page.keyboard.press("ArrowDown");
-    await expect.poll(firstRow).toContain("0011fe10");
+    // The window is narrow, so its rows have eight bytes.
+    await expect.poll(firstRow).toContain("0011fe08");
     await vscode.tab("Memory (crash.dmp)").click({ button: "middle" });
     await expect.poll(() => page.locator("iframe.webview").count()).toBe(1);
   });
