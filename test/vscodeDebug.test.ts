@@ -30,7 +30,10 @@ suiteWith(["browser", "vscode"], "Run and Debug", () => {
     process.env.SCREENSHOTS && page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png` });
 
   async function type(line) {
-    await vscode.input.fill(line);
+    // VS Code notices a moment later that a webview has the keyboard, and nobody types faster than that.
+    await vscode.input.click();
+    await page.locator(".editor-group-container.active .tab.active", { hasText: "crash.dmp" }).waitFor();
+    await vscode.input.pressSequentially(line, { delay: 30 });
     await vscode.input.press("Enter");
   }
 
