@@ -4,9 +4,13 @@ use std::{io, time::Duration};
 
 use serde::Serialize;
 use ts_rs::TS;
+use wdbg_model::{Connection, Target};
 use wdbg_symstore::Fetcher;
 
-use crate::Line;
+use crate::{Line, Session};
+
+/// Work that must not wait for a running target to stop, such as setting a breakpoint. It must not run the target.
+pub type Errand = Box<dyn FnOnce(&mut Session)>;
 
 /// A host that also shows a session's output.
 pub trait Frontend: Fetcher {
@@ -25,6 +29,22 @@ pub trait Frontend: Fetcher {
     /// Opens a file that the user has named for writing, emptying it unless `appends`. Refuses the open dump, by
     /// any name, and whatever is not a regular file. The writer has no buffer.
     fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>>;
+
+    /// Starts a back end. The error is fit to show, and ends with what to do next.
+    fn connect(&self, _connection: &Connection) -> Result<Target, String> {
+        Err("Live processes and time-travel traces need the native wdbg, as a sidecar.".into())
+    }
+
+    /// Called when a command sets the target running, and again when the target has stopped for the user.
+    fn running(&self, _is_running: bool) {}
+
+    /// Called often while the target runs. Output that has been held back should be shown now.
+    fn while_running(&self) -> Option<Errand> {
+        None
+    }
+
+    /// A cancel breaks into a running target. This then withdraws it, so that the stop can be shown.
+    fn withdraw_cancel(&self) {}
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]

@@ -47,7 +47,7 @@ mod wow64;
 
 pub use commands::{Command, Effect, GROUPS, Group, commands, reference_page};
 pub use discreet::{Refusal, discreet_commands};
-pub use frontend::{Action, Frontend};
+pub use frontend::{Action, Errand, Frontend};
 pub use output::{Line, LineKind, Link, Span};
 pub use session::{Checkpoint, OpenFailure, Options, Outcome, Session};
 pub use summary::{BugCheckArgument, BugCheckSummary, ExceptionSummary, Summary};

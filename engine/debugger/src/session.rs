@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 use wdbg_cpu::NamedRegister;
 use wdbg_model::{
-    Arch, Edits, File, Layers, Memory, Module, Notice, Notices, PageCache, RangeMap, ReadAt, ReadExt,
-    Registers, Target,
+    Arch, Connection, Edits, File, Host, Layers, Memory, Module, Notice, Notices, PageCache, RangeMap,
+    ReadAt, ReadExt, Registers, Target,
 };
 use wdbg_symstore::Store;
 
@@ -34,7 +34,9 @@ use crate::{
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    /// The dump. With a connection, only the file beside which symbols are sought.
     pub path: String,
+    pub connection: Option<Connection>,
     /// Each path is the environment's if it is empty.
     pub symbol_path: String,
     pub image_path: String,
@@ -65,6 +67,8 @@ pub enum OpenFailure {
     Unreadable(io::Error),
     #[error(transparent)]
     Format(#[from] wdbg_formats::OpenError),
+    #[error("{0}")]
+    Connection(String),
 }
 
 /// Enough of a session to carry on in a new one, if the engine dies.
@@ -102,7 +106,7 @@ pub struct Settings {
 pub struct Session {
     pub(crate) path: String,
     pub(crate) host: Rc<dyn Frontend>,
-    pub(crate) file: File,
+    pub(crate) file: Option<File>,
     pub(crate) target: Target,
     /// Of a WoW64 process, the side that is not shown.
     pub(crate) other_side: Option<Side>,
@@ -142,16 +146,13 @@ pub struct Session {
 impl Session {
     pub fn open(host: Rc<dyn Frontend>, options: Options) -> Result<Self, OpenFailure> {
         let (cache, notices) = (PageCache::default(), Notices::default());
-        let file = host.open(&options.path).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => OpenFailure::NotFound,
-            io::ErrorKind::PermissionDenied => OpenFailure::Denied,
-            io::ErrorKind::ResourceBusy => OpenFailure::Locked,
-            io::ErrorKind::IsADirectory => OpenFailure::Folder,
-            _ => OpenFailure::Unreadable(error),
-        })?;
-        let file = cache.add(file);
-        let file = wdbg_formats::archive::dump_in(&file, &*host, &notices)?.map_or(file, |it| cache.add(it));
-        let mut target = wdbg_formats::open(file.clone(), &options.path, notices.clone())?;
+        let (file, mut target) = match &options.connection {
+            Some(connection) => (None, host.connect(connection).map_err(OpenFailure::Connection)?),
+            None => {
+                let file = open_dump(&*host, &options.path, &cache, &notices)?;
+                (Some(file.clone()), wdbg_formats::open(file, &options.path, notices.clone())?)
+            }
+        };
         let edits = Rc::new(Edits::default());
         target.memory = Some(match target.memory.take() {
             Some(lower) => Rc::new(Layers { upper: edits.clone(), lower }),
@@ -178,7 +179,12 @@ impl Session {
     }
 
     /// With nothing that a user has done.
-    pub(crate) fn new(host: Rc<dyn Frontend>, file: File, target: Target, modules: ModuleSet) -> Self {
+    pub(crate) fn new(
+        host: Rc<dyn Frontend>,
+        file: Option<File>,
+        target: Target,
+        modules: ModuleSet,
+    ) -> Self {
         let mut session = Session {
             path: String::new(),
             other_side: None,
@@ -313,7 +319,7 @@ impl Session {
 
     /// Whether its file has been written to since it was opened.
     pub fn dump_has_changed(&self) -> bool {
-        self.file.has_changed()
+        self.file.as_ref().is_some_and(File::has_changed)
     }
 
     pub(crate) fn warn_if_changed(&self) {
@@ -390,4 +396,16 @@ impl Session {
         out.is_discreet = self.is_discreet;
         out
     }
+}
+
+fn open_dump(host: &dyn Host, path: &str, cache: &PageCache, notices: &Notices) -> Result<File, OpenFailure> {
+    let file = host.open(path).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => OpenFailure::NotFound,
+        io::ErrorKind::PermissionDenied => OpenFailure::Denied,
+        io::ErrorKind::ResourceBusy => OpenFailure::Locked,
+        io::ErrorKind::IsADirectory => OpenFailure::Folder,
+        _ => OpenFailure::Unreadable(error),
+    })?;
+    let file = cache.add(file);
+    Ok(wdbg_formats::archive::dump_in(&file, host, notices)?.map_or(file, |it| cache.add(it)))
 }

@@ -3,8 +3,10 @@
 //! Nothing here, or in any crate built on it below `wdbg`, does I/O. A [`Host`] supplies the files.
 
 mod arch;
+mod connection;
 mod cursor;
 mod edits;
+mod execution;
 mod file;
 mod host;
 mod identity;
@@ -19,8 +21,10 @@ mod services;
 mod target;
 
 pub use arch::Arch;
+pub use connection::{Connection, Launch};
 pub use cursor::Cursor;
 pub use edits::{Edits, EditsFull};
+pub use execution::*;
 pub use file::{File, PageCache};
 pub use host::{Cancelled, Host, HostFile, Notice, Notices};
 pub use identity::{ImageId, PdbId, PdbReference, file_name, file_stem};

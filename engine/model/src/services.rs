@@ -47,10 +47,7 @@ pub trait UserMode {}
 
 impl UserMode for () {}
 
-// No target offers the next four, so they have no methods: they are what commands name as missing.
-
-/// Running, stepping and stopping, and starting or ending processes.
-pub trait Execution {}
+// No target offers the next three, so they have no methods: they are what commands name as missing.
 
 /// Running backwards through a recording.
 pub trait TimeTravel {}

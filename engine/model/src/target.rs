@@ -1,6 +1,6 @@
 use std::rc::Rc;
 
-use crate::{Arch, HandleObjects, Kernel, Memory, Paging, PhysicalMemory, services::*};
+use crate::{Arch, Execution, HandleObjects, Kernel, Memory, Paging, PhysicalMemory, services::*};
 
 /// The one answer for a command that the target cannot serve.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

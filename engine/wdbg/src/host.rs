@@ -9,8 +9,9 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use wdbg_debugger::{Action, Frontend, Line, OpenFailure, Options, Session};
-use wdbg_model::{Cancelled, Host, HostFile};
+use wdbg_debugger::{Action, Errand, Frontend, Line, OpenFailure, Options, Session};
+use wdbg_live::Stdio;
+use wdbg_model::{Cancelled, Connection, Host, HostFile, Target};
 use wdbg_symstore::{Batch, Fetched, Fetcher};
 
 use crate::{downloads::Downloads, files};
@@ -33,6 +34,18 @@ pub trait Ui {
     fn confirm(&self, _question: &str) -> bool {
         false
     }
+
+    fn program_stdio(&self) -> Stdio {
+        Stdio::Captured
+    }
+
+    fn running(&self, _is_running: bool) {}
+
+    fn while_running(&self) -> Option<Errand> {
+        None
+    }
+
+    fn withdraw_cancel(&self) {}
 }
 
 /// It may outlast its sessions, so that a server is asked only once for a file that it lacks.
@@ -136,5 +149,21 @@ impl<U: Ui> Frontend for NativeHost<U> {
 
     fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn Write>> {
         Ok(Box::new(files::create(path, appends, &self.dump.borrow())?))
+    }
+
+    fn connect(&self, connection: &Connection) -> Result<Target, String> {
+        wdbg_live::connect(connection, self.ui.program_stdio()).map_err(|error| error.to_string())
+    }
+
+    fn running(&self, is_running: bool) {
+        self.ui.running(is_running);
+    }
+
+    fn while_running(&self) -> Option<Errand> {
+        self.ui.while_running()
+    }
+
+    fn withdraw_cancel(&self) {
+        self.ui.withdraw_cancel();
     }
 }

@@ -5,6 +5,8 @@ use std::{
     ops::RangeInclusive,
 };
 
+use wdbg_model::Access;
+
 use crate::script::Block;
 
 #[derive(Clone)]
@@ -24,21 +26,6 @@ pub struct Breakpoint {
     /// An expression from `bsc`. While it is zero, the target carries on without running the commands.
     pub guard: Option<String>,
     pub commands: Option<Block>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Access {
-    pub kind: AccessKind,
-    /// In bytes.
-    pub size: u8,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum AccessKind {
-    Execute,
-    ReadOrWrite,
-    Write,
-    Port,
 }
 
 /// Breakpoints at one address are distinct if these differ.
@@ -66,19 +53,6 @@ pub struct Breakpoints {
     by_address: BTreeSet<(Option<u64>, u32)>,
     /// Every id below this is taken. `bm` may ask for a free one very many times.
     taken_below: u32,
-}
-
-impl AccessKind {
-    pub const ALL: [Self; 4] = [Self::Execute, Self::ReadOrWrite, Self::Write, Self::Port];
-
-    pub fn letter(self) -> char {
-        match self {
-            Self::Execute => 'e',
-            Self::ReadOrWrite => 'r',
-            Self::Write => 'w',
-            Self::Port => 'i',
-        }
-    }
 }
 
 impl Breakpoints {

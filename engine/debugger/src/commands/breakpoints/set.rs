@@ -1,9 +1,10 @@
 //! `bp`, `bu`, `bm` and `ba`.
 
 use nom::character::complete::{satisfy, u8};
+use wdbg_model::{Access, AccessKind};
 
 use super::{
-    breakpoint::{Access, AccessKind, Breakpoint, Restrictions, StackDepth},
+    breakpoint::{Breakpoint, Restrictions, StackDepth},
     ids::Id,
     list::explain,
     pattern::Matching,

@@ -1,0 +1,163 @@
+//! What a back end must do for its target to run. Steps over calls, conditions, counts and filters are the
+//! debugger's work, and the same for every back end.
+
+use std::{io, time::Duration};
+
+use crate::{ExceptionRecord, Module, Registers};
+
+/// A target is either stopped, with all its threads still, or running. The other services answer only while it is
+/// stopped, and then as of that stop. It is running when it is first handed over.
+///
+/// When it is dropped, a process that it launched is ended, and any other is detached from.
+/// An error's text is fit to show to the user.
+pub trait Execution {
+    /// Waits for the running target to stop by itself.
+    fn wait(&self, timeout: Duration) -> io::Result<Option<Event>>;
+
+    /// Stops the running target, with [`EventKind::Halted`] unless another event comes first.
+    fn halt(&self) -> io::Result<Event>;
+
+    fn resume(&self, how: &Resume) -> io::Result<()>;
+
+    /// It stays set until it is removed or its module unloads, and holds for threads that start later too.
+    /// Reads of memory never show it, and writes do not undo it.
+    fn set_trap(&self, trap: Trap) -> io::Result<()>;
+
+    fn remove_trap(&self, trap: Trap) -> io::Result<()>;
+
+    /// Writes to code and read-only pages too.
+    fn write_memory(&self, address: u64, bytes: &[u8]) -> io::Result<()>;
+
+    fn set_registers(&self, thread_id: u32, registers: &Registers) -> io::Result<()>;
+
+    /// Removes every trap, and lets the target go on alone.
+    fn detach(&self, passes_exception: bool) -> io::Result<()>;
+
+    /// Returns once the target is gone.
+    fn kill(&self) -> io::Result<()>;
+
+    /// What the program has printed since the last call, if that is captured. It may be running.
+    fn take_output(&self) -> String {
+        String::new()
+    }
+
+    /// Raises or lowers the system's own suspend count of a thread.
+    fn suspend(&self, _thread_id: u32, _raises: bool) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Gives the address of new pages that may be read, written and run.
+    fn allocate(&self, _address: Option<u64>, _size: u64, _commits: bool) -> io::Result<u64> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn free(&self, _address: u64, _size: u64, _only_decommits: bool) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Resume {
+    /// This thread runs one instruction, and then stops the target with [`EventKind::Stepped`]. If another event
+    /// comes first, the step may or may not have been made, and is never reported.
+    pub stepping: Option<u32>,
+    /// The threads that stay still. Any that starts meanwhile runs.
+    pub frozen: Vec<u32>,
+    /// Whether the program's own handlers get the exception that it stopped at. If not, the thread carries on.
+    pub passes_exception: bool,
+    /// Only for a target that has [`crate::TimeTravel`].
+    pub is_backwards: bool,
+}
+
+/// Something that stops a thread, with [`EventKind::Trapped`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Trap {
+    pub address: u64,
+    /// Without one, it is a software breakpoint.
+    pub access: Option<Access>,
+}
+
+/// What a processor breakpoint watches for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Access {
+    pub kind: AccessKind,
+    /// In bytes.
+    pub size: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum AccessKind {
+    Execute,
+    ReadOrWrite,
+    Write,
+    Port,
+}
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub thread_id: u32,
+    pub kind: EventKind,
+}
+
+#[derive(Clone, Debug)]
+pub enum EventKind {
+    /// A thread that meets a trap on code has not run that instruction, and its instruction pointer is at it. It
+    /// meets the trap again if it is resumed while that is set. A trap on data stops it after the access.
+    ///
+    /// Threads may meet traps at the same moment. Each is then an event of its own, unless the back end puts the
+    /// thread back to meet the trap again. So one may come for a frozen thread, or for a trap that has been removed.
+    /// A step that meets a trap on data is reported as this.
+    Trapped(Vec<Trap>),
+    Stepped,
+    Halted,
+    /// The target has been launched or attached to, and its modules are known. It has a record if the system
+    /// raised a breakpoint exception to say so.
+    Ready(Option<ExceptionRecord>),
+    /// The registers are as the system gives them, but for a breakpoint instruction of the program's own: the
+    /// instruction pointer is then at that instruction.
+    Exception {
+        record: ExceptionRecord,
+        is_first_chance: bool,
+    },
+    /// Its module is the program.
+    ProcessStarted(Module),
+    /// The target cannot be resumed after this.
+    ProcessExited {
+        code: u32,
+    },
+    ThreadStarted,
+    /// The thread is still listed at this stop.
+    ThreadExited {
+        code: u32,
+    },
+    ModuleLoaded(Module),
+    ModuleUnloaded(Module),
+    /// From `OutputDebugString`, or `DbgPrint`.
+    DebugOutput(String),
+    /// The start of a recording if it was running backwards, or else its end.
+    EndOfRecording,
+}
+
+impl Trap {
+    pub fn software(address: u64) -> Self {
+        Trap { address, access: None }
+    }
+
+    pub fn is_on_code(self) -> bool {
+        self.access.is_none_or(|it| it.kind == AccessKind::Execute)
+    }
+}
+
+impl AccessKind {
+    pub const ALL: [Self; 4] = [Self::Execute, Self::ReadOrWrite, Self::Write, Self::Port];
+
+    /// As in `ba`.
+    pub fn letter(self) -> char {
+        match self {
+            Self::Execute => 'e',
+            Self::ReadOrWrite => 'r',
+            Self::Write => 'w',
+            Self::Port => 'i',
+        }
+    }
+}
