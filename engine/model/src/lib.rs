@@ -7,6 +7,7 @@ mod connection;
 mod cursor;
 mod edits;
 mod execution;
+mod extensions;
 mod file;
 mod host;
 mod identity;
@@ -19,12 +20,14 @@ mod read;
 pub mod registers;
 mod services;
 mod target;
+mod time_travel;
 
 pub use arch::Arch;
 pub use connection::{Connection, Launch};
 pub use cursor::Cursor;
 pub use edits::{Edits, EditsFull};
 pub use execution::*;
+pub use extensions::{Extensions, ForeignCommand, SearchPaths};
 pub use file::{File, PageCache};
 pub use host::{Cancelled, Host, HostFile, Notice, Notices};
 pub use identity::{ImageId, PdbId, PdbReference, file_name, file_stem};
@@ -37,3 +40,4 @@ pub use read::{ReadAt, ReadExt, Window, at_most, entries, partition_point, read_
 pub use registers::{Register, Registers};
 pub use services::*;
 pub use target::{MissingService, Service, Target};
+pub use time_travel::*;

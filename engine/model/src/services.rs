@@ -47,10 +47,7 @@ pub trait UserMode {}
 
 impl UserMode for () {}
 
-// No target offers the next three, so they have no methods: they are what commands name as missing.
-
-/// Running backwards through a recording.
-pub trait TimeTravel {}
+// No target offers the next two, so they have no methods: they are what commands name as missing.
 
 /// A machine's I/O ports.
 pub trait Ports {}

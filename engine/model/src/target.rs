@@ -1,6 +1,9 @@
 use std::rc::Rc;
 
-use crate::{Arch, Execution, HandleObjects, Kernel, Memory, Paging, PhysicalMemory, services::*};
+use crate::{
+    Arch, Execution, Extensions, HandleObjects, Kernel, Memory, Paging, PhysicalMemory, TimeTravel,
+    services::*,
+};
 
 /// The one answer for a command that the target cannot serve.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -70,6 +73,7 @@ services! {
     kernel: Kernel, "a Windows kernel";
     execution: Execution, "a live process";
     time_travel: TimeTravel, "a time-travel recording";
+    extensions: Extensions, "WinDbg's own engine";
     ports: Ports, "I/O ports";
     model_specific_registers: ModelSpecificRegisters, "model-specific registers";
 }
