@@ -1,6 +1,13 @@
 import path from "node:path";
 import { main, run, runPackage, step } from "./shell";
-import { fuzzPackage, requireRust, WASM_TARGET, wasmEnvironment } from "./tools";
+import {
+  canCrossBuild,
+  fuzzPackage,
+  mingwEnvironment,
+  requireRust,
+  WASM_TARGET,
+  wasmEnvironment,
+} from "./tools";
 
 await main(() => {
   requireRust();
@@ -13,6 +20,8 @@ await main(() => {
   const denyWarnings = ["--", "--deny", "warnings"];
   run("cargo", ["clippy", "--locked", "--workspace", "--all-targets", ...denyWarnings]);
   run("cargo", ["clippy", "-p", "wdbg-wasm", "--target", WASM_TARGET, ...denyWarnings], wasmEnvironment());
+  if (canCrossBuild())
+    run("cargo", ["clippy", "-p", "wdbg", "-p", "wdbg-live", ...denyWarnings], mingwEnvironment());
   run("cargo", ["clippy", ...fuzzTargets, "--no-default-features", "--target-dir=target", ...denyWarnings]);
 
   step("Prettier");

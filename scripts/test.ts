@@ -1,9 +1,10 @@
 import { buildExtension } from "./extension";
 import { main, run, runPackage, step } from "./shell";
-import { installCodeServer, requireRust, testEnvironment } from "./tools";
+import { canCrossBuild, crossBuild, installCodeServer, requireRust, testEnvironment } from "./tools";
 
 await main(async () => {
   requireRust();
+  if (canCrossBuild()) process.env.WDBG_EXE = crossBuild();
   step("Testing the engine");
   run("cargo", ["test", "--workspace"], testEnvironment());
 

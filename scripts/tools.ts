@@ -8,7 +8,8 @@ import which from "which";
 import { root, run, ScriptError, step, succeeds } from "./shell";
 
 export const WASM_TARGET = "wasm32-unknown-unknown";
-const WINDOWS_TARGET = "x86_64-pc-windows-msvc";
+const MINGW_TARGET = "x86_64-pc-windows-gnu";
+const MSVC_TARGET = "x86_64-pc-windows-msvc";
 const CONDA_RUST = "1.96.0";
 const CODE_SERVER = "4.114.0";
 
@@ -28,12 +29,38 @@ export function wasmEnvironment(): NodeJS.ProcessEnv {
 
 /** An environment in which the tests can build a Rust program for Windows, if there is a Wine to run it. */
 export function testEnvironment(): NodeJS.ProcessEnv {
-  const bin = firstProgram(["wine"]) && rustWith(WINDOWS_TARGET);
+  const bin = firstProgram(["wine"]) && rustWith(MSVC_TARGET);
   return bin ? { ...process.env, WINDOWS_RUSTC: path.join(bin, "rustc") } : process.env;
 }
 
+/** Whether this is a machine that builds `wdbg.exe` for another, and tests it under Wine. */
+export function canCrossBuild(): boolean {
+  return ["wine", "x86_64-w64-mingw32-gcc"].every((name) => firstProgram([name]));
+}
+
+/** An environment in which `cargo` builds for Windows, and runs what it builds under Wine. */
+export function mingwEnvironment(): NodeJS.ProcessEnv {
+  const env = {
+    ...process.env,
+    CARGO_BUILD_TARGET: MINGW_TARGET,
+    CARGO_TARGET_DIR: path.join(root, "target", "windows"),
+    CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER: path.join(root, "test", "live", "wine"),
+  };
+  // conda-forge has no library for this target, so it is built from its source.
+  const bin = rustWith(MINGW_TARGET, "rust-src");
+  const fromSource = { RUSTC_BOOTSTRAP: "1", CARGO_UNSTABLE_BUILD_STD: "std" };
+  return bin ? { ...env, ...fromSource, PATH: [bin, process.env.PATH].join(path.delimiter) } : env;
+}
+
+/** Returns the path of `wdbg.exe`. */
+export function crossBuild(): string {
+  step("Building wdbg.exe");
+  run("cargo", ["build", "-p", "wdbg"], mingwEnvironment());
+  return path.join(root, "target", "windows", MINGW_TARGET, "debug", "wdbg.exe");
+}
+
 /** Installs a target. Returns the folder of another Rust if the user's own cannot have it. */
-function rustWith(target: string): string | undefined {
+function rustWith(target: string, condaLibrary = `rust-std-${target}`): string | undefined {
   requireRust();
   const libraries = execFileSync("rustc", ["--print", "target-libdir", "--target", target]);
   if (existsSync(libraries.toString().trim())) return undefined;
@@ -43,7 +70,7 @@ function rustWith(target: string): string | undefined {
   if (!firstProgram([path.join(bin, "cargo")])) {
     step(`Installing Rust's ${target} target`);
     if (succeeds("rustup", ["target", "add", target])) return undefined;
-    if (!condaInstall(prefix, [`rust=${CONDA_RUST}`, `rust-std-${target}=${CONDA_RUST}`])) {
+    if (!condaInstall(prefix, [`rust=${CONDA_RUST}`, `${condaLibrary}=${CONDA_RUST}`])) {
       throw new ScriptError(`Could not install Rust's ${target} target. Install rustup or micromamba.`);
     }
   }

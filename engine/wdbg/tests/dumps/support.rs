@@ -111,6 +111,11 @@ impl Console {
     /// `command` is `wdbg`, or something that starts it. Without `-y` or `--offline` it would ask Microsoft.
     pub fn new(mut command: Command, dump: &Path) -> Self {
         command.arg("-z").arg(dump);
+        Console::of(command)
+    }
+
+    /// For a command that names its target itself.
+    pub fn of(mut command: Command) -> Self {
         Console { _cache: isolate(&mut command), command }
     }
 

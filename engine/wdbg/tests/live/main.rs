@@ -1,0 +1,11 @@
+//! `wdbg.exe` on real processes, under Wine.
+#![cfg(target_os = "linux")]
+
+mod build;
+#[expect(dead_code, reason = "the tests of dumps use the rest")]
+#[path = "../dumps/support.rs"]
+mod support;
+#[expect(dead_code, reason = "the tests of dumps use the rest")]
+#[path = "../dumps/toolchain.rs"]
+mod toolchain;
+mod wine;

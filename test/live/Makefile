@@ -1,0 +1,24 @@
+# Builds the programs that the tests debug: make x64/NAME.exe, x86-O2/NAME.exe or x64/NAME.dll
+# Each is left, with its PDB, under target/tmp/live/. Run make under `flock -o Makefile` if others may be running it.
+
+OUT := ../../target/tmp/live
+include ../crashes/windows.mk
+vpath %.cpp ../crashes
+
+prefix: $(OUT)/prefix/drive_c/windows/system32/bcryptprimitives.dll
+.PHONY: prefix
+
+$(filter x%,$(MAKECMDGOALS)): %: $(OUT)/% ;
+
+$(OUT)/%/bcryptprimitives.dll: bcryptprimitives.c | $(OUT)/prefix/ready
+	x86_64-w64-mingw32-gcc -shared -o $@ $<
+
+$(OUT)/%.obj: $$(notdir $$*).cpp $(wildcard *.h) ../crashes/support.h $(MAKEFILE_LIST)
+	mkdir -p $(@D)
+	$(compile) $(if $(findstring -O2/,$*),-O2) "$(abspath $<)" -o $@
+
+$(OUT)/%.dll: $(OUT)/%.obj
+	$(link) /dll /noentry /out:$@ $< $(libraries)
+
+$(OUT)/%.exe: $(OUT)/%.obj $$(@D)/runtime.obj
+	$(link) /entry:mainCRTStartup /out:$@ $^ $(libraries)
