@@ -45,6 +45,15 @@ impl Session {
         self.other_side.as_ref().filter(|_| self.is_guest()).map_or(self.arch(), |it| it.arch)
     }
 
+    /// The register edits of both sides, by thread. The 32-bit ones come last, as they may be a part of the others.
+    pub(crate) fn all_edited_registers(&self) -> Vec<(usize, Registers)> {
+        let other = self.other_side.iter().flat_map(|side| &side.edited_registers);
+        let mut all =
+            Vec::from_iter(other.chain(&self.edited_registers).map(|(&index, it)| (index, it.clone())));
+        all.sort_by_key(|(_, registers)| registers.arch == Arch::X86);
+        all
+    }
+
     /// That of the side that is shown. The 32-bit one is listed second, and so has its base in its name.
     pub(crate) fn own_ntdll(&self) -> Option<&LoadedModule> {
         let mut both =

@@ -14,6 +14,7 @@ pub mod wow64;
 
 use std::rc::Rc;
 
+pub use minidump::write;
 use wdbg_model::{File, Notices, ReadExt, Target};
 
 /// Why a file is not a target. Each message ends with what to do next.

@@ -7,6 +7,7 @@ use wdbg_model::{
     SystemInfo, Thread, Threads,
 };
 
+#[derive(Clone)]
 pub struct Snapshot {
     pub arch: Arch,
     pub system: SystemInfo,

@@ -3,10 +3,14 @@
 use std::rc::Rc;
 
 use wdbg_model::{
-    Arch, Exception, Memory, ReadExt, Registers, Target, Thread, Window, file_stem, registers::x86,
+    Arch, Edits, Exception, Layers, Memory, ReadExt, Registers, Target, Thread, Window, file_stem,
+    registers::x86,
 };
 
-use crate::{snapshot::Snapshot, windows::read_context};
+use crate::{
+    snapshot::Snapshot,
+    windows::{read_context, write_context},
+};
 
 const CODE_SELECTOR_32: u64 = 0x23;
 /// In the 64-bit TEB.
@@ -80,6 +84,26 @@ fn running(native: &Registers) -> Option<Registers> {
 
 /// Those of one that had left it for a system call.
 fn saved(memory: &dyn Memory, thread: &Thread) -> Option<Registers> {
-    let area = tls_slot(memory, thread.teb, SAVED_CONTEXT_SLOT).filter(|&it| it != 0)?;
-    Some(read_context(Arch::X86, &Window::new(memory, area.checked_add(4)?, u64::MAX)))
+    Some(read_context(Arch::X86, &Window::new(memory, saved_context_address(memory, thread)?, u64::MAX)))
+}
+
+pub(crate) fn saved_context_address(memory: &dyn Memory, thread: &Thread) -> Option<u64> {
+    tls_slot(memory, thread.teb, SAVED_CONTEXT_SLOT).filter(|&it| it != 0)?.checked_add(4)
+}
+
+/// A thread's own registers, after those of either side were edited. `None` if the edited ones lie in memory.
+pub(crate) fn merged(native: &Registers, edited: &Registers) -> Option<Registers> {
+    match native.arch == edited.arch {
+        true => Some(edited.clone()),
+        false => running(native).map(|_| native.with_x86(edited)),
+    }
+}
+
+/// The same memory, with these as the registers that a thread saved.
+pub(crate) fn with_saved(memory: Rc<dyn Memory>, thread: &Thread, registers: &Registers) -> Rc<dyn Memory> {
+    let edits = Edits::default();
+    match saved_context_address(&*memory, thread).map(|at| edits.write(at, &write_context(registers))) {
+        Some(Ok(())) => Rc::new(Layers { upper: Rc::new(edits), lower: memory }),
+        _ => memory,
+    }
 }

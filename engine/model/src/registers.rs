@@ -39,6 +39,21 @@ impl Registers {
         Registers { arch: Arch::X86, words: self.words.map(|it| Arch::X86.truncate(it)), ..self.clone() }
     }
 
+    /// Those of x64, with the values that 32-bit code sees replaced.
+    pub fn with_x86(&self, narrow: &Self) -> Self {
+        let words = std::array::from_fn(|index| match index {
+            // r8 to r15.
+            8..16 => self.words[index],
+            _ => self.words[index] & !Arch::X86.truncate(u64::MAX) | narrow.words[index],
+        });
+        Registers { arch: self.arch, words, ..narrow.clone() }
+    }
+
+    /// The values of those that are known, and no vectors.
+    pub fn known_words(&self) -> impl Iterator<Item = u64> {
+        (0..WORDS as u8).filter_map(|index| self.get(Register(index)))
+    }
+
     /// Only those that are no vectors, and whose values pass a test.
     pub fn words_where(&self, is_kept: impl Fn(u64) -> bool) -> Self {
         let kept =

@@ -106,6 +106,10 @@ impl ModuleSet {
         self.shared.captured.as_deref()
     }
 
+    pub fn shared_captured(&self) -> Option<Rc<dyn Memory>> {
+        self.shared.captured.clone()
+    }
+
     pub fn options(&self) -> &SymbolOptions {
         &self.finder().options
     }

@@ -9,6 +9,7 @@ mod objects;
 mod structure;
 mod system;
 mod threads;
+pub mod write;
 
 use std::{cell::OnceCell, rc::Rc};
 

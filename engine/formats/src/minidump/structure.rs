@@ -44,7 +44,8 @@ const FLAGS: [&str; 25] = [
     "ScanInaccessiblePartialPages",
     "FilterWriteCombinedMemory",
 ];
-const PLATFORM_NT: u32 = 2;
+/// `minidump-common` has another number under this name, which is that of Windows CE.
+pub const PLATFORM_NT: u32 = 2;
 /// In bytes.
 const COMMENT_LIMIT: u64 = 64 << 10;
 

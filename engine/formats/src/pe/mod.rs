@@ -16,7 +16,7 @@ use object::{
     read::pe::{ImageNtHeaders, ImageOptionalHeader, optional_header_magic},
 };
 pub use version::VersionResource;
-pub(crate) use version::file_version;
+pub(crate) use version::{file_version, fixed_file_info};
 use wdbg_model::{Arch, ImageId, Memo, Module, PdbId, PdbReference, ReadAt, ReadExt, Window};
 
 use self::unwind::FunctionEntry;
@@ -182,6 +182,15 @@ pub fn read_codeview(record: &impl ReadAt) -> Option<PdbReference> {
         _ => return None,
     };
     (id.guid != 0).then(|| PdbReference { id, path: record.c_string(path_offset).unwrap_or_default() })
+}
+
+pub(crate) fn write_codeview(id: PdbId, path: &str) -> Vec<u8> {
+    let identity = match u32::try_from(id.guid) {
+        Ok(signature) => [*b"NB10", [0; 4], signature.to_le_bytes()].concat(),
+        // Turning the first three fields round undoes itself.
+        Err(_) => [&b"RSDS"[..], &PdbId::new(id.guid.to_be_bytes(), 0).guid.to_be_bytes()].concat(),
+    };
+    [&identity, &id.age.to_le_bytes()[..], path.as_bytes(), &[0]].concat()
 }
 
 fn span(start: u32, size: u32) -> Range<u64> {

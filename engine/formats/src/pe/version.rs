@@ -1,6 +1,6 @@
 //! The version resource.
 
-use minidump_common::format::{VS_FFI_SIGNATURE, VS_FIXEDFILEINFO};
+use minidump_common::format::{VS_FFI_SIGNATURE, VS_FFI_STRUCVERSION, VS_FIXEDFILEINFO};
 use object::pe;
 use scroll::{LE, Pread};
 use wdbg_model::{FileVersion, ReadAt, ReadExt, utf16};
@@ -79,4 +79,24 @@ pub fn file_version(raw: &VS_FIXEDFILEINFO) -> Option<FileVersion> {
         subkind: raw.file_subtype,
         date: u64::from(raw.file_date_hi) << 32 | u64::from(raw.file_date_lo),
     })
+}
+
+pub fn fixed_file_info(version: &FileVersion) -> VS_FIXEDFILEINFO {
+    let pair = |high: u16, low: u16| u32::from(high) << 16 | u32::from(low);
+    let FileVersion { file, product, .. } = *version;
+    VS_FIXEDFILEINFO {
+        signature: VS_FFI_SIGNATURE,
+        struct_version: VS_FFI_STRUCVERSION,
+        file_version_hi: pair(file[0], file[1]),
+        file_version_lo: pair(file[2], file[3]),
+        product_version_hi: pair(product[0], product[1]),
+        product_version_lo: pair(product[2], product[3]),
+        file_flags_mask: version.flags_mask,
+        file_flags: version.flags,
+        file_os: version.os,
+        file_type: version.kind,
+        file_subtype: version.subkind,
+        file_date_hi: (version.date >> 32) as u32,
+        file_date_lo: version.date as u32,
+    }
 }

@@ -61,3 +61,4 @@ mod typing;
 mod unwinding;
 mod variables;
 mod wow64;
+mod writing;

@@ -8,7 +8,7 @@ use minidump::{MinidumpThreadNames, Module};
 use crate::corpus::user_files;
 use crate::support::{assert_contains, fixture, hex, wdbg};
 
-fn compare(path: &Path) {
+pub fn compare(path: &Path) {
     let dump = Minidump::read_path(path).unwrap();
     let commands = ["lm", "~", "~*r $ip", ".lastevent"];
     let [modules, threads, counters, event] = wdbg(path).run(commands).answers;

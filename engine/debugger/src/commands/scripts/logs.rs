@@ -53,7 +53,7 @@ pub fn open(name: &str, args: &mut Args) -> Result<Run> {
 }
 
 /// With the process id and the time before its extension.
-fn stamped(session: &Session, path: &str) -> String {
+pub fn stamped(session: &Session, path: &str) -> String {
     let extension = file_name(path).rfind('.').map_or(0, |dot| file_name(path).len() - dot);
     let (stem, extension) = path.split_at(path.len() - extension);
     let now = time::format(session.host.now(), "%F_%H-%M-%S-%3f");

@@ -5,7 +5,7 @@ mod control;
 pub mod each;
 pub mod files;
 mod list;
-mod logs;
+pub mod logs;
 mod markup;
 mod printf;
 mod saved;

@@ -1,5 +1,6 @@
 //! The machine, and the dump of it.
 
+mod dump;
 mod file;
 mod images;
 pub mod machine;
@@ -40,6 +41,10 @@ pub static ROWS: &[Command] = &[
         "Shows where both PEBs of a WoW64 process are, and the thread's TEBs, stacks and WoW64 slots.",
         "!wow64exts.info", wow64::info)
         .needs(&[Threads, Memory]).effects(&[RevealsMemory]),
+    row(&[".dump"], ".dump [/o] [/u] [/c Comment] [/m[acdfFhipRtuw] | /f] File",
+        "Writes a minidump; /ma adds all memory, handles and thread times, /o overwrites, and /u adds the time to its name.",
+        ".dump /ma full.dmp", dump::parse)
+        .needs(&[Threads]).effects(&[UsesFiles]),
     row(&[".dumpdebug"], ".dumpdebug",
         "Shows the dump file's header, its flags and its streams.",
         ".dumpdebug", file::structure)
