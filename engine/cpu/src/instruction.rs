@@ -46,6 +46,16 @@ pub enum Callee {
     Unknown,
 }
 
+/// What an instruction does, other than a call, before the next one runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detour {
+    /// Each round is a single step.
+    Repeat,
+    SystemCall,
+    /// It is there to stop in a debugger.
+    Breakpoint,
+}
+
 /// One decoded instruction, or the bytes up to where the next may start.
 #[derive(Clone)]
 pub struct Instruction(Decoded);
@@ -119,6 +129,13 @@ impl Instruction {
         match &self.0 {
             Decoded::X86(it) => it.flow(),
             Decoded::Arm64(it) => it.flow(),
+        }
+    }
+
+    pub fn detour(&self) -> Option<Detour> {
+        match &self.0 {
+            Decoded::X86(it) => it.detour(),
+            Decoded::Arm64(it) => it.detour(),
         }
     }
 

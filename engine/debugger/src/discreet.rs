@@ -59,6 +59,8 @@ impl Session {
             let mut visitor =
                 Session::new(user.host.clone(), user.file.clone(), user.target.clone(), modules);
             visitor.other_side = user.other_side.as_ref().map(|it| it.unedited());
+            visitor.control = user.control.for_visitor();
+            visitor.scope.thread = visitor.event_thread().unwrap_or(0);
             visitor
         });
         visitor.problems = self.problems.iter().filter(|it| has_no_path(it)).cloned().collect();
@@ -68,13 +70,7 @@ impl Session {
 
         // The user's own commands seek these again, with downloads, and say what they lack.
         self.modules = visitor.modules;
-        let sought = self
-            .modules
-            .loaded
-            .iter_mut()
-            .zip(deferred)
-            .filter(|it| it.1 && it.0.state_if_sought().is_some());
-        sought.filter(|it| !it.0.has_debug_file()).for_each(|it| it.0.forget());
+        self.modules.defer_again(&deferred);
         notices.replace(unseen);
         result
     }

@@ -8,6 +8,8 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 #[derive(Debug, PartialEq, Eq)]
 pub enum Error {
     Cancelled,
+    /// A cancel that has stopped a running target, and so needs no words.
+    BrokenInto,
     Quit,
     /// Shown under the place that parsing reached, as `^ Syntax error in 'LINE'`.
     Caret(&'static str),
@@ -29,6 +31,8 @@ pub enum Jump {
     Leave,
     /// To the start of the line, for `z`.
     Redo,
+    /// Out of an event's commands, to set the target running.
+    Resume,
 }
 
 impl Error {

@@ -6,6 +6,7 @@
 mod analysis;
 mod args;
 mod commands;
+pub mod control;
 mod discreet;
 mod error;
 mod exception;

@@ -48,17 +48,16 @@ impl Scope {
 
 impl Session {
     pub(crate) fn thread(&self) -> Result<Thread> {
-        Ok(self
-            .target
-            .threads()?
-            .threads()
-            .get(self.scope.thread)
-            .ok_or("The dump's thread list is empty.")?
-            .clone())
+        self.thread_at(self.scope.thread)
+    }
+
+    pub(crate) fn thread_at(&self, index: usize) -> Result<Thread> {
+        Ok(self.target.threads()?.threads().get(index).ok_or("The dump's thread list is empty.")?.clone())
     }
 
     pub(crate) fn exception(&self) -> Result<Exception> {
-        let exception = self.target.events()?.exception().ok_or("The dump's exception record is lost.")?;
+        let absent = if self.is_live() { "Last event was not an exception" } else { "The dump's exception record is lost." };
+        let exception = self.target.events()?.exception().ok_or(absent)?;
         if self.has_kernel() {
             let own = self.target.threads()?.registers(exception.thread_id as usize);
             let registers = self.fault(&own).map_or(own, |it| it.registers);
@@ -68,10 +67,10 @@ impl Session {
         Ok(Exception { registers: exception.registers.filter(|it| it.arch == self.arch()), ..exception })
     }
 
-    /// The index of the thread that raised the exception.
+    /// The index of the thread that raised the exception, or that the target stopped for.
     pub(crate) fn event_thread(&self) -> Option<usize> {
-        let id = self.target.events().ok()?.exception()?.thread_id;
-        self.target.threads().ok()?.threads().iter().position(|thread| thread.id == id)
+        let of_exception = || Some(self.target.events().ok()?.exception()?.thread_id);
+        self.thread_index(self.last_stop().map(|it| it.thread_id).or_else(of_exception)?)
     }
 
     pub(crate) fn registers(&self) -> Result<Registers> {
@@ -93,12 +92,25 @@ impl Session {
         }
     }
 
-    /// The edit lasts as long as the session, or as the set context. The dump is not touched.
-    pub(crate) fn set_registers(&mut self, registers: Registers) {
+    /// An edit to a set context lasts as long as that does.
+    pub(crate) fn set_registers(&mut self, registers: Registers) -> Result {
         match &mut self.scope.context {
             Some(context) => context.registers = registers,
-            None => drop(self.edited_registers.insert(self.scope.thread, registers)),
+            None => self.set_thread_registers(self.scope.thread, registers)?,
         }
+        Ok(())
+    }
+
+    /// A dump is not touched: the edit lasts as long as the session.
+    pub(crate) fn set_thread_registers(&mut self, thread: usize, registers: Registers) -> Result {
+        match &self.target.execution {
+            Some(execution) => {
+                let written = execution.set_registers(self.thread_at(thread)?.id, &registers);
+                written.map_err(|error| format!("Unable to set the registers: {error}"))?;
+            }
+            None => drop(self.edited_registers.insert(thread, registers)),
+        }
+        Ok(())
     }
 
     pub(crate) fn ip(&self) -> Result<u64> {

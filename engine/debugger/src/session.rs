@@ -18,7 +18,8 @@ use wdbg_symstore::Store;
 
 use crate::{
     Frontend,
-    commands::{self, Positions},
+    commands::{self, Positions, breakpoints::filter::Filters},
+    control::Control,
     error::{Error, Result},
     expression::{Syntax, Variables},
     log::Log,
@@ -125,6 +126,7 @@ pub struct Session {
     pub(crate) code_options: commands::code::Options,
     pub(crate) source: commands::source::SourceView,
     pub(crate) set_up: commands::breakpoints::SetUp,
+    pub(crate) control: Control,
     pub(crate) variables: Variables,
     pub(crate) user_variables: UserVariables,
     pub(crate) evaluation_depth: Cell<usize>,
@@ -168,10 +170,14 @@ impl Session {
             path: options.path,
             source,
             edits,
-            other_side: Side::guest_of(&target),
+            other_side: target.execution.is_none().then(|| Side::guest_of(&target)).flatten(),
             ..Session::new(host, file, target, modules)
         };
         session.settings.lines = options.lines;
+        session.control.connection = options.connection;
+        if session.is_live() {
+            session.set_up.filters = Filters::for_live_target();
+        }
         session.choose_first_side();
         let text = |(Notice::Warning(text) | Notice::Trace(text))| text;
         session.problems = session.notices.take().into_iter().map(text).collect();
@@ -205,6 +211,7 @@ impl Session {
             code_options: Default::default(),
             source: commands::source::SourceView::new(&Options::default(), &*host),
             set_up: Default::default(),
+            control: Control::default(),
             variables: Variables::default(),
             user_variables: UserVariables::default(),
             evaluation_depth: Cell::new(0),
@@ -239,6 +246,7 @@ impl Session {
     pub fn prompt(&self) -> String {
         match &self.interpreter.input {
             Some(input) => input.prompt(self),
+            None if self.has_lost_target() => "NoTarget>".into(),
             None if let Ok(kernel) = self.kernel() => match kernel.processors.len() {
                 1 => "kd>".into(),
                 _ => format!("{}: kd>", self.scope.thread),
@@ -367,18 +375,23 @@ impl Session {
         self.target.memory().unwrap_or(&*self.edits)
     }
 
-    /// Changes the session's copy of memory, all or nothing. As in a process, what is not there cannot be written.
+    /// Changes a live target's memory or else the session's copy, all or nothing. As in a process, what is not there cannot be written.
     pub(crate) fn write_memory(&self, address: u64, bytes: &[u8]) -> Result {
         self.memory()?.bytes(address, bytes.len() as u64).ok_or(Error::MEMORY)?;
         self.modules.loaded.iter().for_each(LoadedModule::forget_function_entries);
+        if let Some(execution) = &self.target.execution {
+            self.modules.last_frame.take();
+            return Ok(execution.write_memory(address, bytes).map_err(|error| format!("Unable to write memory: {error}"))?);
+        }
         Ok(self.edits.write(address, bytes).map_err(|full| full.to_string())?)
     }
 
     /// Runs something that must not write memory. If it tries to, nothing changes and this gives `None`.
     pub(crate) fn without_writes<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> Option<T> {
         // Writes go to these, which lie over no memory.
-        let edits = std::mem::take(&mut self.edits);
+        let (edits, execution) = (std::mem::take(&mut self.edits), self.target.execution.take());
         let result = run(self);
+        self.target.execution = execution;
         std::mem::replace(&mut self.edits, edits).next_readable(0).is_none().then_some(result)
     }
 

@@ -15,7 +15,7 @@ mod locks;
 pub mod memory;
 mod objects;
 mod pool;
-mod registers;
+pub mod registers;
 pub mod scripts;
 mod session;
 pub mod source;
@@ -32,9 +32,11 @@ pub use help::reference::reference_page;
 pub use table::{Command, Effect, GROUPS, Group, commands};
 pub use target::{machine::names as machine_names, system::banner};
 use wdbg_cpu::{NamedRegister, RegisterKind};
-use wdbg_model::Arch;
+use wdbg_model::{Arch, MissingService, Service};
 
 use crate::{Session, args::Args, error::Result, output::Output};
+
+const NO_TARGET: &str = "There is no process now. Start one with .restart, .create or .attach.";
 
 /// A parsed command. It can run many times, as for `~*k`.
 pub type Run = Box<dyn Fn(&mut Session, &mut Output) -> Result>;
@@ -89,7 +91,12 @@ impl Command {
             args.expect_end()?;
         }
         run(move |session, out| {
-            self.needs.iter().try_for_each(|&service| session.target.require(service))?;
+            match self.needs.iter().try_for_each(|&service| session.target.require(service)) {
+                // Those that run a target say themselves that there is none, or start one.
+                Err(MissingService(Service::Execution)) if session.has_lost_target() => {}
+                Err(_) if session.has_lost_target() => return Err(NO_TARGET.into()),
+                found => found?,
+            }
             command(session, out)
         })
     }

@@ -93,7 +93,7 @@ pub static PSEUDO_REGISTERS: &[PseudoRegister] = {
         row("$pagesize", Dword, "the size of a page", |_| Ok(Some(0x1000))),
         row("$exr_code", Dword, "the exception's code", |it| Ok(Some(it.exception()?.record.code.into()))),
         row("$exr_numparams", Dword, "how many parameters the exception has", |it| Ok(Some(it.exception()?.record.parameter_count.into()))),
-        row("$exr_chance", Dword, "the exception's chance: 2 in a dump", |it| it.exception().map(|_| Some(2))),
+        row("$exr_chance", Dword, "the exception's chance: 2 in a dump", chance),
         row("$dbgtime", Qword, "the time now, as a FILETIME", |it| Ok(Some(time::to_file_time(it.host.now())))),
         row("$exp", Qword, "the last expression's value", |it| Ok(Some(it.variables.last_expression.get()))),
         row("$p", Qword, "the first value of the last memory display", |it| Ok(Some(it.variables.last_displayed))),
@@ -167,6 +167,11 @@ impl Session {
 
 fn return_address(session: &Session) -> Result<Option<u64>> {
     Ok(session.current_frame()?.and_then(|frame| frame.physical.exit).map(|exit| exit.return_address))
+}
+
+fn chance(session: &Session) -> Result<Option<u64>> {
+    let is_fatal = session.last_stop().is_none_or(|it| it.reason.is_second_chance());
+    session.exception().map(|_| Some(1 + u64::from(is_fatal)))
 }
 
 fn first_argument(session: &Session) -> Result<Option<u64>> {

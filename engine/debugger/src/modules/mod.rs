@@ -11,7 +11,7 @@ mod symbol_file;
 
 use std::{
     cell::{Cell, Ref, RefCell, RefMut},
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     rc::Rc,
 };
 
@@ -64,6 +64,34 @@ impl ModuleSet {
     pub fn with_list(&self, target: &mut Target, modules: Rc<[Module]>) -> Self {
         let Shared { captured, images, host, .. } = &*self.shared;
         ModuleSet::new(target, modules, captured.clone(), images.finder.clone(), host.clone())
+    }
+
+    /// A set for another target, which seeks files as this one does.
+    pub fn for_target(&self, target: &mut Target) -> Self {
+        let (modules, captured) = (target.modules().map(|it| it.loaded()).unwrap_or_default(), target.memory.take());
+        ModuleSet::new(target, modules, captured, self.shared.images.finder.clone(), self.shared.host.clone())
+    }
+
+    /// Takes a running target's present list. The modules that are still there keep their symbols.
+    pub fn follow(&mut self, target: &mut Target) {
+        let list = target.modules().map(|it| it.loaded()).unwrap_or_default();
+        let fresh = self.with_list(target, list);
+        let old = std::mem::replace(self, fresh).loaded;
+        let mut old = HashMap::<_, _>::from_iter(old.into_iter().map(|it| (it.info.base, it)));
+        for module in &mut self.loaded {
+            match old.remove(&module.info.base).filter(|it| it.info.image == module.info.image) {
+                Some(known) => (module.state, module.was_peeked_at) = (known.state, known.was_peeked_at),
+                None => self.shared.images.finder.store.borrow_mut().look_near(&module.info),
+            }
+        }
+        // The program may have been built since the last search.
+        self.store().refresh();
+    }
+
+    /// Of the modules that were deferred, defers those again for which no debug file has been found.
+    pub fn defer_again(&mut self, were_deferred: &[bool]) {
+        let sought = self.loaded.iter_mut().zip(were_deferred).filter(|it| *it.1 && it.0.state_if_sought().is_some());
+        sought.filter(|it| !it.0.has_debug_file()).for_each(|it| it.0.forget());
     }
 
     fn new(

@@ -18,6 +18,8 @@ pub struct LoadedModule {
     /// What commands call it.
     pub name: Rc<str>,
     pub info: Module,
+    /// Whether its symbols have been sought on this machine, for a breakpoint that names no module.
+    pub was_peeked_at: bool,
     pub(super) index: usize,
     pub(super) shared: Rc<Shared>,
     /// Empty while its symbols are deferred.
@@ -30,6 +32,7 @@ impl LoadedModule {
         LoadedModule {
             name: name.into(),
             info,
+            was_peeked_at: false,
             index,
             shared,
             headers: RefCell::default(),

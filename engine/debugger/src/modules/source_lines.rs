@@ -37,6 +37,11 @@ impl Session {
         Ok(Vec::new())
     }
 
+    /// The files that a path may mean, in the modules whose symbols are loaded.
+    pub(crate) fn files_with_symbols(&self, path: &str) -> Vec<(&LoadedModule, Rc<str>)> {
+        best_files(self.modules.loaded.iter().filter(|module| module.has_debug_file()), path)
+    }
+
     /// The files that a path may mean: in the current module, the program, or one whose symbols are loaded.
     pub(crate) fn recorded_files(&self, path: &str) -> Vec<(&LoadedModule, Rc<str>)> {
         let current = self.ip().ok().and_then(|ip| self.modules.at(ip));

@@ -61,6 +61,7 @@ impl Session {
                 out.aside(LineKind::Notice, "*** The command was cancelled.");
                 Outcome::Cancelled
             }
+            Err(Error::BrokenInto) => Outcome::Cancelled,
             _ => Outcome::Done,
         };
         out.flush();

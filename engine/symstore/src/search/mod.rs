@@ -5,11 +5,11 @@ mod record;
 mod remote;
 mod sources;
 
-use std::{cell::Cell, io, rc::Rc};
+use std::{cell::Cell, collections::HashMap, io, rc::Rc};
 
 pub use record::{Attempt, Found, Outcome, Search};
 pub use sources::{RemoteSource, shared_parts};
-use wdbg_model::{Cancelled, File, Host, Notices, PageCache};
+use wdbg_model::{Cancelled, File, Host, Module, Notices, PageCache};
 
 use crate::{
     Settings, Shelf,
@@ -34,6 +34,8 @@ pub struct Store {
     /// Files that are never opened, because reading them once killed the engine.
     pub set_aside: Vec<String>,
     dump_folder: String,
+    /// By a file's name in lower case, where a process on this machine says that it is.
+    near: HashMap<String, Vec<String>>,
     config: Config,
     host: Rc<dyn Fetcher>,
     pages: PageCache,
@@ -72,6 +74,7 @@ impl Store {
             retries_misses: Cell::new(false),
             set_aside: Vec::new(),
             dump_folder: parent(dump).to_owned(),
+            near: HashMap::new(),
             config: settings.config(&*host, notices),
             folders: Folders::new(host.clone()),
             shelf: None,
@@ -108,6 +111,16 @@ impl Store {
         self.retries_misses.set(true);
     }
 
+    /// From now on, also seeks a module's PDB beside it and where it was linked. For a process of this machine.
+    pub fn look_near(&mut self, module: &Module) {
+        let Some(pdb) = &module.pdb else { return };
+        let Some(wanted) = Wanted::symbols(Kind::Pdb, module, pdb) else { return };
+        // To look at a share is to sign in to whatever machine the program names.
+        let is_share = |path: &str| path.starts_with(['\\', '/']) && path[1..].starts_with(['\\', '/']);
+        let paths = [&module.path].into_iter().chain(Some(&pdb.path).filter(|it| !is_share(it)));
+        self.near.insert(wanted.file_name().to_lowercase(), paths.map(|it| parent(it).to_owned()).collect());
+    }
+
     /// Opens a file that the user named.
     pub fn open(&self, typed: &str) -> io::Result<File> {
         Ok(self.pages.add(self.host.open(&self.config.syntax.folder(typed))?))
@@ -127,6 +140,13 @@ impl Store {
         let mut searches: Vec<_> = wanted.into_iter().map(Search::new).collect();
         // Its folder came with the dump, so a pointer in it is no more to be trusted than the dump.
         searches.iter_mut().for_each(|search| self.look_in(search, &self.dump_folder, true, &[]));
+        for search in &mut searches {
+            for folder in self.near.get(&search.wanted.file_name().to_lowercase()).into_iter().flatten() {
+                if search.found.is_none() {
+                    self.look_in(search, folder, true, &[]);
+                }
+            }
+        }
 
         let mut position = 0;
         for stop in &stops {

@@ -9,7 +9,7 @@ use wdbg_model::{Arch, ReadAt, ReadExt, Registers, registers::arm64::x};
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{self, InstDecoder, Opcode, Operand, ShiftStyle};
 
-use crate::instruction::{Callee, Flow, Layout, Namer};
+use crate::instruction::{Callee, Detour, Flow, Layout, Namer};
 
 const SIZE: u64 = 4;
 const PAGE_MASK: u64 = !0xfff;
@@ -59,6 +59,14 @@ impl Instruction {
 
     pub fn is_valid(&self) -> bool {
         self.decoded.is_some()
+    }
+
+    pub fn detour(&self) -> Option<Detour> {
+        match self.decoded?.opcode {
+            Opcode::BRK => Some(Detour::Breakpoint),
+            Opcode::SVC => Some(Detour::SystemCall),
+            _ => None,
+        }
     }
 
     pub fn flow(&self) -> Flow {

@@ -3,7 +3,7 @@
 use iced_x86::{FlowControl, Mnemonic, OpKind, Register};
 
 use super::Instruction;
-use crate::instruction::{Callee, Flow};
+use crate::instruction::{Callee, Detour, Flow};
 
 impl Instruction {
     pub fn flow(&self) -> Flow {
@@ -23,6 +23,17 @@ impl Instruction {
             }
             FlowControl::Return => Flow::Return,
             _ => Flow::Next,
+        }
+    }
+
+    pub fn detour(&self) -> Option<Detour> {
+        let decoded = &self.decoded;
+        let is_repeated = decoded.has_rep_prefix() || decoded.has_repne_prefix();
+        match (decoded.mnemonic(), decoded.immediate8()) {
+            // 2c is Windows' failed assertion.
+            (Mnemonic::Int3, _) | (Mnemonic::Int, 3 | 0x2c) => Some(Detour::Breakpoint),
+            (Mnemonic::Syscall | Mnemonic::Sysenter, _) | (Mnemonic::Int, 0x2e | 0x80) => Some(Detour::SystemCall),
+            _ => (is_repeated && decoded.is_string_instruction()).then_some(Detour::Repeat),
         }
     }
 

@@ -9,10 +9,14 @@ use wdbg_model::Access;
 
 use crate::script::Block;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Breakpoint {
     /// `None` while the reference names nothing.
     pub address: Option<u64>,
+    /// A source line's, in other functions.
+    pub more_addresses: Vec<u64>,
+    /// The path and line that an editor set it at.
+    pub line: Option<(String, u32)>,
     /// The expression that it follows as modules come and go. Without one it stays at its address.
     pub reference: Option<String>,
     /// Only a processor breakpoint has one.
@@ -26,6 +30,8 @@ pub struct Breakpoint {
     /// An expression from `bsc`. While it is zero, the target carries on without running the commands.
     pub guard: Option<String>,
     pub commands: Option<Block>,
+    /// Printed in place of stopping.
+    pub message: Option<String>,
 }
 
 /// Breakpoints at one address are distinct if these differ.
@@ -55,6 +61,21 @@ pub struct Breakpoints {
     taken_below: u32,
 }
 
+impl Breakpoint {
+    pub fn addresses(&self) -> impl Iterator<Item = u64> {
+        self.address.iter().chain(&self.more_addresses).copied()
+    }
+
+    pub fn set_addresses(&mut self, addresses: Vec<u64>) {
+        let mut addresses = addresses.into_iter();
+        (self.address, self.more_addresses) = (addresses.next(), addresses.collect());
+    }
+
+    fn keys(&self) -> impl Iterator<Item = Option<u64>> {
+        [self.address].into_iter().chain(self.more_addresses.iter().copied().map(Some))
+    }
+}
+
 impl Breakpoints {
     pub fn get(&self, id: u32) -> Option<&Breakpoint> {
         self.by_id.get(&id)
@@ -81,7 +102,8 @@ impl Breakpoints {
     pub fn twin_of(&self, other: &Breakpoint) -> Option<(u32, &Breakpoint)> {
         self.at(other.address).find(|(_, it)| {
             (it.access, &it.restrictions) == (other.access, &other.restrictions)
-                && (it.address.is_some() || it.reference == other.reference)
+                && it.line.is_none()
+&& (it.address.is_some() || it.reference == other.reference)
         })
     }
 
@@ -94,16 +116,18 @@ impl Breakpoints {
 
     /// Replaces any with that id.
     pub fn insert(&mut self, id: u32, breakpoint: Breakpoint) {
-        if let Some(old) = self.by_id.get(&id) {
-            self.by_address.remove(&(old.address, id));
+        for key in self.by_id.get(&id).into_iter().flat_map(Breakpoint::keys) {
+            self.by_address.remove(&(key, id));
         }
-        self.by_address.insert((breakpoint.address, id));
+        self.by_address.extend(breakpoint.keys().map(|key| (key, id)));
         self.by_id.insert(id, breakpoint);
     }
 
     pub fn remove(&mut self, id: u32) -> Option<Breakpoint> {
         let breakpoint = self.by_id.remove(&id)?;
-        self.by_address.remove(&(breakpoint.address, id));
+        for key in breakpoint.keys() {
+self.by_address.remove(&(key, id));
+}
         self.taken_below = self.taken_below.min(id);
         Some(breakpoint)
     }

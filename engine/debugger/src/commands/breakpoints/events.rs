@@ -5,7 +5,7 @@ use wdbg_model::file_name;
 
 use super::{
     explain_if_inert,
-    filter::{Cause, Event, Filter, NAMED, NUMBERED_LIMIT, Response, Subject},
+    filter::{Cause, Event, Filter, Filters, NAMED, NUMBERED_LIMIT, Response, Subject},
     quote, unless_empty,
 };
 use crate::{
@@ -87,7 +87,7 @@ pub fn change(name: &str, args: &mut Args) -> Result<Run> {
 
 pub fn reset(_: &str, _: &mut Args) -> Result<Run> {
     run(|session, out| {
-        session.set_up.filters = Default::default();
+        session.set_up.filters = if session.is_live() { Filters::for_live_target() } else { Filters::default() };
         out.line("sx state reset to defaults")
     })
 }

@@ -161,6 +161,15 @@ impl Default for Filters {
 }
 
 impl Filters {
+    /// cdb also stops where a process starts and ends.
+    pub fn for_live_target() -> Self {
+        let mut filters = Filters::default();
+        for event in [Event::InitialBreakpoint, Event::ExitProcess] {
+            filters.change(Cause::Event(event), |it| it.response = Break);
+        }
+        filters
+    }
+
     /// The filter in force for a cause.
     pub fn get(&self, cause: Cause) -> &Filter {
         &self.0[self.position(cause).unwrap_or(NAMED.len() - 1)].1

@@ -4,7 +4,7 @@ use super::{
     breakpoint::{Breakpoint, Restrictions, StackDepth},
     explain_if_inert,
     ids::IdList,
-    quote, set,
+    quote,
 };
 use crate::{
     Session,
@@ -22,7 +22,7 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
     };
     let ids = args.optional(IdList::parse)?.unwrap_or_else(IdList::all);
     run(move |session, out| {
-        set::resolve_deferred(session)?;
+        session.resolve_breakpoints()?;
         for id in ids.select(session)? {
             let Some(breakpoint) = session.set_up.breakpoints.get(id) else { continue };
             show(session, out, id, breakpoint, session.settings.lines && !hides_lines)?;

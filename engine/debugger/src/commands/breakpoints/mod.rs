@@ -4,19 +4,17 @@
 //! commands that change and show it.
 
 mod assertions;
-mod breakpoint;
+pub mod breakpoint;
 mod change;
 mod events;
-mod filter;
+pub mod filter;
 mod ids;
 mod list;
 mod options;
 mod pattern;
-mod set;
+pub mod set;
 
 use std::collections::BTreeSet;
-
-use wdbg_model::Service::Execution;
 
 use super::{
     table::{Command, Effect::*, row},
@@ -107,7 +105,7 @@ pub struct SetUp {
 
 /// Says what follows from the target being unable to run, if it is.
 pub fn explain_if_inert(session: &Session, out: &mut Output, consequence: &str) {
-    if session.target.require(Execution).is_err() {
+    if !session.is_live() {
         out.aside(LineKind::Notice, format_args!("*** A dump cannot run, so {consequence}."));
     }
 }

@@ -70,12 +70,7 @@ pub fn processor(_: &str, args: &mut Args) -> Result<Run> {
     options.parse_ending(args)?;
     run(move |session, out| {
         let address = place.as_ref().map_or_else(|| session.ip(), |place| session.address(&place.0))?;
-        let problems = [
-            (access.kind == AccessKind::Execute && access.size > 1, "Execution data breakpoint too large"),
-            (u64::from(access.size) > session.arch().pointer_size(), "Unsupported data breakpoint size"),
-            (address % u64::from(access.size) != 0, "Data breakpoint must be aligned"),
-        ];
-        if let Some((_, problem)) = problems.iter().find(|(is_there, _)| *is_there) {
+        if let Some(problem) = problem_with(session, access, address) {
             out.aside(LineKind::Error, problem);
             return Err(NOT_SET);
         }
@@ -114,22 +109,8 @@ pub fn matching(_: &str, args: &mut Args) -> Result<Run> {
     })
 }
 
-/// Finds the places of those whose symbols or modules were missing before.
-pub fn resolve_deferred(session: &mut Session) -> Result {
-    let deferred = session.set_up.breakpoints.at(None);
-    for (id, text) in Vec::from_iter(deferred.filter_map(|(id, it)| Some((id, it.reference.clone()?)))) {
-        session.host.check_cancelled()?;
-        if let Ok(address) =
-            Args::apart(&text, session.settings.syntax, |args| session.address(&Expression::parse(args)?))
-        {
-            session.set_up.breakpoints.change(id, |breakpoint| breakpoint.address = Some(address));
-        }
-    }
-    Ok(())
-}
-
 /// `None` if a name or source line in it is unknown, and so may yet be loaded.
-fn resolve(session: &Session, place: &Expression) -> Result<Option<u64>> {
+pub fn resolve(session: &Session, place: &Expression) -> Result<Option<u64>> {
     match session.address(place) {
         Err(Error::At("Couldn't resolve error at" | "No information found error at", _)) => Ok(None),
         address => address.map(Some),
@@ -163,11 +144,26 @@ fn define(session: &mut Session, out: &mut Output, id: Option<&Id>, new: Breakpo
         }
         (None, None) => breakpoints.first_free_id(),
     };
+    insert(session, id, new).map(|()| id)
+}
+
+pub fn insert(session: &mut Session, id: u32, new: Breakpoint) -> Result {
+    let breakpoints = &mut session.set_up.breakpoints;
     if breakpoints.count() == COUNT_LIMIT && breakpoints.get(id).is_none() {
         return Err(format!("There are {COUNT_LIMIT} breakpoints already. Clear some with bc.").into());
     }
     breakpoints.insert(id, new);
-    Ok(id)
+    Ok(())
+}
+
+/// Why a processor cannot watch an address so.
+pub fn problem_with(session: &Session, access: Access, address: u64) -> Option<&'static str> {
+        let problems = [
+            (access.kind == AccessKind::Execute && access.size > 1, "Execution data breakpoint too large"),
+            (u64::from(access.size) > session.arch().pointer_size(), "Unsupported data breakpoint size"),
+            (address % u64::from(access.size) != 0, "Data breakpoint must be aligned"),
+        ];
+    problems.into_iter().find_map(|(is_there, problem)| is_there.then_some(problem))
 }
 
 fn parse_access(args: &mut Args) -> Result<Access> {
@@ -230,9 +226,6 @@ impl Options {
         let passes = u32::try_from(value(&self.passes)?.unwrap_or(1)).map_err(|_| Error::RANGE)?.max(1);
         let (below, above) = (value(&self.depth_below)?, value(&self.depth_above)?);
         Ok(Breakpoint {
-            address: None,
-            reference: None,
-            access: None,
             restrictions: Restrictions {
                 thread_id,
                 kernel_process: address(&self.kernel_process)?,
@@ -244,8 +237,8 @@ impl Options {
             is_one_shot: self.is_one_shot,
             passes,
             passes_left: passes,
-            guard: None,
             commands: self.commands.clone(),
+            ..Breakpoint::default()
         })
     }
 }

@@ -1,7 +1,8 @@
-//! Running a target, and its hardware. No target can do these yet, so each command checks its arguments and then
-//! names the service that is missing.
+//! Running a target, and its hardware. The commands make orders, which `control` carries out.
 
 mod grammar;
+mod moving;
+mod process;
 pub mod switches;
 
 use wdbg_model::Service::*;
@@ -65,7 +66,7 @@ pub static ROWS: &[Command] = &[
         "Steps into calls until an address.",
         "ta @$ra"),
     step(&["tb", "tbr"], "[~Thread] tb [r] [= Start] [Count]",
-        "Runs until a branch is taken, with the processor's help.",
+        "Steps into calls until a branch has been taken.",
         "tb"),
     step(&["tc", "tcr"], "[~Thread] tc [r] [= Start] [Count]",
         "Steps into calls until a call.",
@@ -88,6 +89,9 @@ pub static ROWS: &[Command] = &[
     step(&["p-", "t-"], "[~Thread] {p- | t-} [r] [Count] [\"Commands\"]",
         "Steps backwards, over calls (p-) or into them (t-).",
         "p-").needs(&[TimeTravel]),
+    live(&[".prompt_allow"], ".prompt_allow [+reg | -reg]",
+        "Shows or sets whether the registers are shown at each stop.",
+        ".prompt_allow +reg"),
     live(&[".restart"], ".restart [/f]",
         "Starts the program again.",
         ".restart").effects(RUNNING),
@@ -98,14 +102,14 @@ pub static ROWS: &[Command] = &[
         "Ends the process.",
         ".kill"),
     live(&[".attach"], ".attach [-premote Transport] [-b | -e | -k | -f | -r | -v ...] Pid",
-        "Attaches to another process.",
-        ".attach 0n1234"),
+        "Attaches to a process, once the last has been left.",
+        ".attach 0n1234").effects(RUNNING),
     live(&[".create"], ".create [-premote Transport] [-f] CommandLine",
-        "Starts another program under the debugger.",
+        "Starts a program under the debugger, once the last process has been left.",
         ".create notepad.exe").effects(&[ChangesState, UsesFiles, RunsCommands]),
     live(&[".childdbg"], ".childdbg [0 | 1]",
-        "Shows or sets whether child processes are debugged too.",
-        ".childdbg 1"),
+        "Shows that child processes are not debugged. They cannot be: attach a second debugger to one.",
+        ".childdbg 0"),
     live(&[".call"], ".call {/c | /C | [/v] [/s Prototype] Function(Arguments)}",
         "Makes the thread call a function, or calls that off (/c, /C).",
         ".call app!reset(1, 2)"),
@@ -153,6 +157,11 @@ const fn step(
 
 fn parse(name: &'static str, args: &mut Args) -> Result<Run> {
     let row = ROWS.iter().find(|row| row.names.contains(&name)).ok_or(Error::SYNTAX)?;
-    grammar::check(row.syntax, args)?;
-    run(move |_, _| Err(format!("{name} is not implemented for this target.").into()))
+    let operands = grammar::read(row.syntax, args)?;
+    run(move |session, out| match name.as_bytes()[0] {
+        b'g' | b'p' | b't' => moving::go_or_step(session, out, name, &operands),
+        _ if name == "wt" => moving::watch(session, out, &operands),
+        b'.' => process::act(session, out, name, &operands),
+        _ => Err(format!("{name} is not implemented for this target.").into()),
+    })
 }

@@ -204,8 +204,7 @@ impl Item {
             (_, Some(register)) if register.set(&mut registers, value.into()) => {}
             _ => return Err(Error::BAD_REGISTER),
         }
-        session.set_registers(registers);
-        Ok(())
+        session.set_registers(registers)
     }
 
     fn assign_floats(&self, session: &mut Session, values: &[f64]) -> Result {
@@ -221,8 +220,7 @@ impl Item {
         };
         let mut registers = session.registers()?;
         register.set(&mut registers, bits);
-        session.set_registers(registers);
-        Ok(())
+        session.set_registers(registers)
     }
 }
 

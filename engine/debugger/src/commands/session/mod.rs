@@ -49,7 +49,7 @@ pub static ROWS: &[Command] = &[
         "Is refused: no command starts another program.",
         ".shell dir", extensions::shell),
     row(&["q", "qq", "qd"], "q | qq | qd",
-        "Ends the session.",
+        "Ends the session, and a live process with it. qd detaches from the process instead.",
         "q", window::quit)
         .effects(&[ChangesState]),
 ];

@@ -60,9 +60,12 @@ pub fn clear(_: &str, _: &mut Args) -> Result<Run> {
 }
 
 /// A slip such as `q 1` must not end the session.
-pub fn quit(_: &str, args: &mut Args) -> Result<Run> {
+pub fn quit(name: &'static str, args: &mut Args) -> Result<Run> {
     if !args.skip_space().is_at_end() {
         return Err(Error::SYNTAX);
     }
-    run(|_, _| Err(Error::Quit))
+    run(move |session, _| {
+        session.leave_target(Some(name != "qd" && !session.control.detaches_on_quit));
+        Err(Error::Quit)
+    })
 }

@@ -12,7 +12,7 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 pub use list::show_at_instruction;
 
-use self::{files::Current, options::Context};
+use self::{files::Current, options::{Context, SHOWS_CODE, SHOWS_ONLY_CODE, STEPS_BY_LINE}};
 use super::table::{Command, Effect::*, row};
 use crate::{Frontend, Options};
 
@@ -86,6 +86,14 @@ pub struct SourceView {
 }
 
 impl SourceView {
+    pub fn steps_by_line(&self) -> bool {
+        self.options & STEPS_BY_LINE != 0
+    }
+
+    pub fn shows_only_source(&self) -> bool {
+        self.options & (SHOWS_CODE | SHOWS_ONLY_CODE) == SHOWS_CODE | SHOWS_ONLY_CODE
+    }
+
     pub fn new(options: &Options, host: &dyn Frontend) -> Self {
         let mut view = SourceView {
             path: Vec::new(),

@@ -11,14 +11,16 @@ use crate::{
     expression::Expression,
 };
 
+pub const STEPS_BY_LINE: u32 = 1;
 pub const SHOWS_LINE: u32 = 2;
 pub const SHOWS_CODE: u32 = 4;
+pub const SHOWS_ONLY_CODE: u32 = 8;
 
 const OPTIONS: [(u32, char, &str); 4] = [
-    (1, 't', "Step/trace by source line"),
+    (STEPS_BY_LINE, 't', "Step/trace by source line"),
     (SHOWS_LINE, 'l', "List source line at prompt"),
     (SHOWS_CODE, 's', "List source code at prompt"),
-    (8, 'o', "Only show source code at prompt"),
+    (SHOWS_ONLY_CODE, 'o', "Only show source code at prompt"),
 ];
 
 /// How many lines are shown around one, which itself counts as after.

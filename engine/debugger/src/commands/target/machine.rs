@@ -25,7 +25,8 @@ pub fn select(_: &str, args: &mut Args) -> Result<Run> {
 }
 
 pub fn show_target(session: &Session, out: &mut Output) -> Result {
-    out.line(format_args!("{}: {}", session.target.kind, session.path))
+    let is_process = session.is_live() && !session.can_run_backwards();
+    out.line(format_args!("{}: {}", session.target.kind, if is_process { "<Local>" } else { &session.path }))
 }
 
 pub fn effective(_: &str, args: &mut Args) -> Result<Run> {

@@ -18,8 +18,10 @@ use crate::{
 };
 
 pub fn banner(session: &Session, out: &mut Output) -> Result {
-    out.line(format_args!("Loading Dump File [{}]", session.path))?;
-    out.line(session.target.coverage)?;
+    session.show_connection(out)?;
+    if !session.is_live() {
+        out.line(session.target.coverage)?;
+    }
     for problem in &session.problems {
         out.aside(LineKind::Notice, format_args!("*** WARNING: {problem}"));
     }
@@ -27,6 +29,9 @@ pub fn banner(session: &Session, out: &mut Output) -> Result {
     let store = session.modules.store();
     out.line(format_args!("Symbol search path is: {}", redact(&store.symbol_path)))?;
     out.line(format_args!("Executable search path is: {}", redact(&store.image_path)))?;
+    if session.is_live() {
+        return Ok(());
+    }
     if let Ok(system) = session.target.system().map(|system| system.system()) {
         show_version(session, out, &system)?;
         show_uptimes(session, out, &system, 0)?;

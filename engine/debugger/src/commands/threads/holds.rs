@@ -23,28 +23,36 @@ pub struct Hold {
 
 /// By thread id, where they differ from what the target reports.
 #[derive(Default)]
-pub struct Holds(HashMap<u32, Hold>);
+pub struct Holds(HashMap<u32, Change>);
 
-impl Hold {
-    fn reported(thread: &Thread) -> Self {
-        Hold { freeze_count: 0, suspend_count: thread.suspend_count }
-    }
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Change {
+    freeze_count: u32,
+    /// A live target keeps its own.
+    suspend_count: Option<u32>,
 }
 
 impl Holds {
     pub fn of(&self, thread: &Thread) -> Hold {
-        self.0.get(&thread.id).copied().unwrap_or(Hold::reported(thread))
+        let Change { freeze_count, suspend_count } = self.0.get(&thread.id).copied().unwrap_or_default();
+Hold { freeze_count, suspend_count: suspend_count.unwrap_or(thread.suspend_count) }
     }
 
     pub fn contains(&self, thread: &Thread) -> bool {
         self.0.contains_key(&thread.id)
     }
 
+    pub fn forget(&mut self, thread_id: u32) {
+        self.0.remove(&thread_id);
+    }
+
     fn set(&mut self, thread: &Thread, hold: Hold) {
-        if hold == Hold::reported(thread) {
+        let suspend_count = Some(hold.suspend_count).filter(|&it| it != thread.suspend_count);
+let change = Change { freeze_count: hold.freeze_count, suspend_count };
+if change == Change::default() {
             self.0.remove(&thread.id);
         } else {
-            self.0.insert(thread.id, hold);
+            self.0.insert(thread.id, change);
         }
     }
 }
@@ -60,6 +68,11 @@ pub fn parse(name: &'static str, _: &mut Args) -> Result<Run> {
                     out.aside(LineKind::Error, format_args!("Invalid thread {index} freeze count, ignoring"))
                 }
                 "~u" => hold.freeze_count -= 1,
+                _ if let Some(execution) = &session.target.execution => {
+                    let done = execution.suspend(threads[index].id, name == "~n");
+                    done.map_err(|error| format!("The suspend count of thread {index} cannot be changed: {error}"))?;
+                    continue;
+                }
                 "~n" => hold.suspend_count = hold.suspend_count.saturating_add(1),
                 _ => hold.suspend_count = hold.suspend_count.saturating_sub(1),
             }

@@ -79,7 +79,9 @@ pub fn status(session: &Session, out: &mut Output, marks: &Marks, index: usize, 
         return out.line(format_args!("  Processor  Prcb: {prcb} Thread: {thread}"));
     }
     let hold = session.set_up.holds.of(thread);
-    out.text(format_args!("  Id: {process:x}.{:x} Suspend: {} Teb: ", thread.id, hold.suspend_count as i32));
+    // WinDbg counts its own hold on a live thread.
+    let suspend_count = hold.suspend_count.wrapping_add(session.is_live().into()) as i32;
+    out.text(format_args!("  Id: {process:x}.{:x} Suspend: {suspend_count} Teb: ", thread.id));
     let teb = thread.native_teb.unwrap_or(thread.teb);
     out.link(session.arch().format(teb), format_args!("dps {teb:#x}"));
     out.text(if hold.freeze_count > 0 { " Frozen  " } else { " Unfrozen" });

@@ -19,7 +19,13 @@ pub fn parse(_: &str, args: &mut Args) -> Result<Run> {
         return run(move |session, out| {
             let name =
                 session.modules.program().map_or("?NoImage?", |program| out.shown_path(&program.info.path));
-            out.line(format_args!(".  0\tid: {:x}\texamine\tname: {name}", selected(session, &selector)?))
+            let how = match session.last_stop() {
+                None => "examine",
+                Some(stop) if stop.reason.is_final() => "exited",
+                Some(_) if session.was_launched() => "create",
+                Some(_) => "attach",
+            };
+            out.line(format_args!(".  0\tid: {:x}\t{how}\tname: {name}", selected(session, &selector)?))
         });
     }
     let (row, name) = match takes_switch(args) {

@@ -1,0 +1,146 @@
+//! Starting, restarting and leaving a live target, and following its modules.
+
+use wdbg_model::{Connection, Event, Target};
+
+use super::{
+    Control, Order, Reason,
+    machine::{Machine, Moved},
+};
+use crate::{
+    Outcome, Session,
+    error::{Error, Result},
+    output::Output,
+};
+
+impl Session {
+    /// Runs a target that has just been opened to its first stop. For a dump it does nothing.
+    pub fn start(&mut self) -> Outcome {
+        if self.target.execution.is_none() || self.last_stop().is_some() {
+            return Outcome::Done;
+        }
+        self.run_top_level(Session::run_to_first_stop)
+    }
+
+    /// Makes `q` do what `qd` does.
+    pub fn detach_on_quit(&mut self) {
+        self.control.detaches_on_quit = true;
+    }
+
+    pub fn was_launched(&self) -> bool {
+        matches!(self.control.connection, Some(Connection::Launch(_)))
+    }
+
+    pub(crate) fn restart(&mut self, out: &mut Output) -> Result {
+        let connection = self.control.connection.clone().filter(|it| !matches!(it, Connection::Attach { .. }));
+        let connection = connection.ok_or("Process attaches cannot be restarted. To start the program, use .kill and .create.")?;
+        self.outside_events()?;
+        if self.can_run() {
+            self.kill(out)?;
+        }
+        self.connect(out, connection)
+    }
+
+    /// Takes up another target, with the same breakpoints, filters and settings.
+    pub(crate) fn connect(&mut self, out: &mut Output, connection: Connection) -> Result {
+        self.outside_events()?;
+        if self.can_run() {
+            return Err("One process is debugged at a time. Leave this one with .detach or .kill first.".into());
+        }
+        self.release_target();
+        let target = self.host.connect(&connection)?;
+        if target.arch != self.arch() {
+            self.settings.register_mask = wdbg_cpu::default_mask(target.arch);
+        }
+        (self.first_arch, self.target) = (target.arch, target);
+        self.modules = self.modules.for_target(&mut self.target);
+        let Control { stop_count, shows_registers, detaches_on_quit, .. } = self.control;
+        self.control = Control { connection: Some(connection), stop_count, shows_registers, detaches_on_quit, ..Control::default() };
+        self.show_connection(out)?;
+        self.run_to_first_stop(out)
+    }
+
+    pub(crate) fn show_connection(&self, out: &mut Output) -> Result {
+        match &self.control.connection {
+            Some(Connection::Launch(launch)) => {
+                let quoted = |word: &String| if word.is_empty() || word.contains(' ') { format!("\"{word}\"") } else { word.clone() };
+                let words = Vec::from_iter([&launch.program].into_iter().chain(&launch.arguments).map(quoted));
+                out.line(format_args!("CommandLine: {}", words.join(" ")))
+            }
+            Some(Connection::Attach { .. }) => out.line("*** wait with pending attach"),
+            _ => out.line(format_args!("Loading Dump File [{}]", self.path)),
+        }
+    }
+
+    pub(crate) fn detach(&mut self, out: &mut Output, passes_exception: bool) -> Result {
+        let execution = self.execution()?;
+        // It would run into the program's own `int 3` again, with no debugger there.
+        self.control.passes_exception = passes_exception;
+        Machine::new(self, out).skip_breakpoint_instruction(false).ok();
+        execution.detach(passes_exception).map_err(|error| format!("Unable to detach: {error}"))?;
+        self.end(out, Reason::Detached)
+    }
+
+    pub(crate) fn kill(&mut self, out: &mut Output) -> Result {
+        self.execution()?.kill().map_err(|error| format!("Unable to end the process: {error}"))?;
+        self.end(out, Reason::Killed)
+    }
+
+    /// Ends a process that was launched and detaches from any other, unless `kills` says which.
+    pub fn leave_target(&mut self, kills: Option<bool>) {
+        if !self.can_run() || self.can_run_backwards() {
+            return;
+        }
+        let out = &mut self.output();
+        let result = match kills.unwrap_or(self.was_launched()) {
+            true => self.kill(out),
+            false => self.detach(out, self.control.passes_exception),
+        };
+        if let Err(Error::Message(message)) = result {
+            out.aside(crate::LineKind::Error, message);
+        }
+    }
+
+    /// Lets go of the back end, and of the program's files.
+    pub(super) fn release_target(&mut self) {
+        self.unresolve_breakpoints();
+        self.target = Target::new(self.arch(), "No target", "");
+        self.modules = self.modules.for_target(&mut self.target);
+        self.set_up.holds = Default::default();
+        self.control.traps.clear();
+        self.forget_moment();
+    }
+
+    /// Takes in the modules that have come and gone, and finds the breakpoints that were waiting for them.
+    pub(super) fn follow_modules(&mut self) -> Result {
+        self.modules.follow(&mut self.target);
+        self.resolve_breakpoints()
+    }
+
+    fn end(&mut self, out: &mut Output, reason: Reason) -> Result {
+        self.note_reason(reason.clone());
+        self.release_target();
+        self.come_to_rest(out, reason);
+        Ok(())
+    }
+
+    fn outside_events(&self) -> Result {
+        self.control.reply.as_ref().map_or(Ok(()), |_| Err("An event's commands cannot start a process.".into()))
+    }
+
+    fn run_to_first_stop(&mut self, out: &mut Output) -> Result {
+        let stops = self.stop_count();
+        let result = self.drive(out, |machine| machine.begin());
+        self.show_any_stop(out, stops, result)
+    }
+}
+
+impl Machine<'_> {
+    /// A target is running when it is handed over.
+    fn begin(&mut self) -> Moved<Reason> {
+        let Event { thread_id, kind } = self.wait(&*self.session.execution()?, None)?;
+        self.session.enter_event(thread_id);
+        self.respond(thread_id, kind)?;
+        self.obey(Order::go(thread_id))
+    }
+}
+

@@ -1,0 +1,239 @@
+//! Where breakpoints are, as modules come and go; and breakpoints as data, for editors and tools.
+
+use std::{collections::HashSet, mem};
+
+use wdbg_model::{Access, Module};
+use wdbg_symstore::Mode;
+
+use crate::{
+    Session,
+    args::Args,
+    commands::breakpoints::{
+        breakpoint::{Breakpoint, Restrictions},
+        set,
+    },
+    error::Result,
+    expression::{Expression, Syntax},
+    inspect,
+    output::printable,
+    script::Block,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct BreakpointRequest {
+    pub place: BreakpointPlace,
+    pub access: Option<Access>,
+    /// As for `/w`.
+    pub condition: Option<String>,
+    pub passes: Option<u32>,
+    pub thread_id: Option<u32>,
+    pub is_one_shot: bool,
+    pub commands: Option<String>,
+    /// Printed in place of stopping, with the value of each `{expression}`.
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum BreakpointPlace {
+    /// As for `bu`.
+    Expression(String),
+    /// In every function that has code for it. The path's last parts are matched to those that symbols record.
+    Line { path: String, line: u32 },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BreakpointRow {
+    pub id: u32,
+    pub address: Option<u64>,
+    pub site: Option<String>,
+    pub reference: Option<String>,
+    pub line: Option<(String, u32)>,
+    pub is_enabled: bool,
+    pub is_one_shot: bool,
+    pub access: Option<Access>,
+    pub passes: u32,
+    pub passes_left: u32,
+    pub thread_id: Option<u32>,
+    pub condition: Option<String>,
+    pub commands: Option<String>,
+}
+
+impl Default for BreakpointPlace {
+    fn default() -> Self {
+        BreakpointPlace::Expression(".".into())
+    }
+}
+
+impl Session {
+    pub fn breakpoint_rows(&self) -> Vec<BreakpointRow> {
+        self.set_up.breakpoints.all().map(|(id, it)| self.row(id, it)).collect()
+    }
+
+    /// It never replaces another. A name or line that no module has yet is kept for one that loads later.
+    pub fn add_breakpoint(&mut self, request: &BreakpointRequest) -> inspect::Result<BreakpointRow> {
+        let passes = request.passes.unwrap_or(1).max(1);
+        let mut breakpoint = Breakpoint {
+            access: request.access,
+            restrictions: Restrictions {
+                thread_id: request.thread_id,
+                condition: request.condition.clone(),
+                ..Restrictions::default()
+            },
+            is_enabled: true,
+            is_one_shot: request.is_one_shot,
+            passes,
+            passes_left: passes,
+            commands: request.commands.clone().filter(|it| !it.trim().is_empty()).map(Block),
+            message: request.message.clone(),
+            ..Breakpoint::default()
+        };
+        if let Some(condition) = &request.condition {
+            Args::apart(condition, Syntax::Masm, Expression::parse_model)?;
+        }
+        match &request.place {
+            BreakpointPlace::Expression(text) => {
+                let resolve = |args: &mut Args| set::resolve(self, &Expression::parse(args)?);
+                breakpoint.address = Args::apart(text, self.settings.syntax, resolve)?;
+                breakpoint.reference = Some(text.trim().to_owned());
+            }
+            BreakpointPlace::Line { path, line } => {
+                self.peek_at_symbols();
+                breakpoint.set_addresses(self.line_places(path, *line)?);
+                breakpoint.reference = Some(format!("`{path}:{line}`"));
+                breakpoint.line = Some((path.clone(), *line));
+            }
+        }
+        if let Some(problem) = breakpoint.access.and_then(|it| set::problem_with(self, it, breakpoint.address.unwrap_or(0))) {
+            return Err(problem.into());
+        }
+        let id = self.set_up.breakpoints.first_free_id();
+        let row = self.row(id, &breakpoint);
+        set::insert(self, id, breakpoint)?;
+        Ok(row)
+    }
+
+    pub fn remove_breakpoint(&mut self, id: u32) -> bool {
+        self.set_up.breakpoints.remove(id).is_some()
+    }
+
+    /// Finds the places of those whose symbols or modules were missing before.
+    pub(crate) fn resolve_breakpoints(&mut self) -> Result {
+        let waiting = self.set_up.breakpoints.all().filter(|(_, it)| it.address.is_none() || it.line.is_some());
+        let waiting = Vec::from_iter(waiting.map(|(id, it)| (id, it.reference.clone().unwrap_or_default(), it.line.clone())));
+        if self.is_live() && waiting.iter().any(|(_, text, _)| !text.contains('!')) {
+            self.peek_at_symbols();
+        }
+        for (id, text, line) in waiting {
+            self.host.check_cancelled()?;
+            let addresses = match line {
+                Some((path, line)) => self.line_places(&path, line)?,
+                None => Vec::from_iter(self.address_if_known(&text)),
+            };
+            self.set_up.breakpoints.change(id, |it| it.set_addresses(addresses));
+        }
+        Ok(())
+    }
+
+    /// A name without a module is not worth downloading the symbols of each module that loads.
+    pub(super) fn address_if_known(&mut self, text: &str) -> Option<u64> {
+        let evaluate = |session: &mut Self| {
+            Args::apart(text, session.settings.syntax, |args| session.address(&Expression::parse(args)?)).ok()
+        };
+        if text.contains('!') || !self.is_live() { evaluate(self) } else { self.quietly(evaluate) }
+    }
+
+    /// As in WinDbg, a breakpoint on an address goes with its module, and one on a name waits for it to come back.
+    pub(super) fn leave_module(&mut self, module: &Module) {
+        let range = module.range();
+        self.control.traps.retain(|it| it.access.is_some() || !range.contains(&it.address));
+        let inside = self.set_up.breakpoints.all().filter(|(_, it)| it.addresses().any(|it| range.contains(&it)));
+        for (id, is_named) in Vec::from_iter(inside.map(|(id, it)| (id, it.reference.is_some()))) {
+            match is_named {
+                true => drop(self.set_up.breakpoints.change(id, |it| it.set_addresses(Vec::new()))),
+                false => drop(self.set_up.breakpoints.remove(id)),
+            }
+        }
+    }
+
+    /// Keeps them for the next process, which may load its modules elsewhere, or have been rebuilt.
+    pub(super) fn unresolve_breakpoints(&mut self) {
+        for (id, old) in Vec::from_iter(self.set_up.breakpoints.all().map(|(id, it)| (id, it.clone()))) {
+            let by_place = || {
+                let (site, module) = (self.modules.locate(old.address?), self.modules.at(old.address?)?);
+                let by_name = crate::modules::quoted_name(&site.name()).filter(|_| module.has_debug_file());
+                let name_is_clear = self.modules.resolve(&site.name(), None) == [site.start];
+                Some(match by_name.filter(|_| name_is_clear) {
+                    Some(name) => format!("{name}+{:#x}", site.address.wrapping_sub(site.start)),
+                    None => format!("{}+{:#x}", module.name, module.rva(site.address)),
+                })
+            };
+            // Thread ids, heaps and stacks do not carry over.
+            match old.reference.clone().or_else(by_place).filter(|_| old.restrictions.thread_id.is_none()) {
+                Some(reference) => {
+                    let mut new = Breakpoint { reference: Some(reference), passes_left: old.passes, ..old };
+                    new.set_addresses(Vec::new());
+                    self.set_up.breakpoints.insert(id, new);
+                }
+                None => drop(self.set_up.breakpoints.remove(id)),
+            }
+        }
+    }
+
+    /// The first address that a line has in each function, and in each copy of an inlined one.
+    fn line_places(&self, path: &str, line: u32) -> Result<Vec<u64>> {
+        let mut addresses = Vec::new();
+        for (module, recorded) in self.files_with_symbols(path) {
+            let starts = module.symbols().map(|file| file.symbols.line_starts(&recorded, line, &*self.host));
+            addresses.extend(starts.transpose()?.into_iter().flatten().map(|rva| module.address(rva)));
+        }
+        let mut functions = HashSet::new();
+        let function = |address| (self.modules.locate(address).start, self.modules.locate_inline(address).map(|it| it.start));
+        addresses.retain(|&address| functions.insert(function(address)));
+        Ok(addresses)
+    }
+
+    /// Loads the symbols that are on this machine, once for each module.
+    fn peek_at_symbols(&mut self) {
+        let were_peeked_at = self.modules.loaded.iter_mut().map(|it| mem::replace(&mut it.was_peeked_at, true));
+        let new = Vec::from_iter(were_peeked_at.enumerate().filter(|it| !it.1).map(|it| it.0));
+        self.quietly(|session| session.modules.load(&new, Mode::default()));
+    }
+
+    /// Runs something without downloads or warnings. Modules for which it finds no symbols stay deferred.
+    fn quietly<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        let deferred = Vec::from_iter(self.modules.loaded.iter().map(|it| it.state_if_sought().is_none()));
+        let notices = self.modules.finder().notices.take();
+        let result = self.without_downloads(run);
+        self.modules.defer_again(&deferred);
+        self.modules.finder().notices.replace(notices);
+        result
+    }
+
+    fn row(&self, id: u32, breakpoint: &Breakpoint) -> BreakpointRow {
+        let line = |address| {
+            let inlined = self.modules.inlines(address).into_iter().filter_map(|(_, it)| it.line);
+            let lines = Vec::from_iter(inlined.chain(self.modules.line(address)));
+            let asked = breakpoint.line.as_ref();
+            let is_asked = |it: &&wdbg_symbols::SourceLine| {
+                asked.is_none_or(|(path, line)| wdbg_symstore::shared_parts(&it.path, path) > 0 && it.line >= *line)
+            };
+            let found = lines.iter().filter(is_asked).min_by_key(|it| asked.map(|_| it.line));
+            found.map(|it| (printable(&it.path), it.line))
+        };
+        BreakpointRow {
+            id,
+            address: breakpoint.address,
+            site: breakpoint.address.and_then(|it| self.modules.locate(it).known()).map(printable),
+            reference: breakpoint.reference.clone(),
+            line: breakpoint.address.and_then(line),
+            is_enabled: breakpoint.is_enabled,
+            is_one_shot: breakpoint.is_one_shot,
+            access: breakpoint.access,
+            passes: breakpoint.passes,
+            passes_left: breakpoint.passes_left,
+            thread_id: breakpoint.restrictions.thread_id,
+            condition: breakpoint.restrictions.condition.clone().or(breakpoint.guard.clone()),
+            commands: breakpoint.commands.as_ref().map(|it| it.0.clone()),
+        }
+    }
+}
