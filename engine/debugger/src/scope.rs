@@ -56,7 +56,11 @@ impl Session {
     }
 
     pub(crate) fn exception(&self) -> Result<Exception> {
-        let absent = if self.is_live() { "Last event was not an exception" } else { "The dump's exception record is lost." };
+        let absent = if self.is_live() {
+            "Last event was not an exception"
+        } else {
+            "The dump's exception record is lost."
+        };
         let exception = self.target.events()?.exception().ok_or(absent)?;
         if self.has_kernel() {
             let own = self.target.threads()?.registers(exception.thread_id as usize);

@@ -381,7 +381,9 @@ impl Session {
         self.modules.loaded.iter().for_each(LoadedModule::forget_function_entries);
         if let Some(execution) = &self.target.execution {
             self.modules.last_frame.take();
-            return Ok(execution.write_memory(address, bytes).map_err(|error| format!("Unable to write memory: {error}"))?);
+            return Ok(execution
+                .write_memory(address, bytes)
+                .map_err(|error| format!("Unable to write memory: {error}"))?);
         }
         Ok(self.edits.write(address, bytes).map_err(|full| full.to_string())?)
     }

@@ -1,10 +1,12 @@
-use std::env;
+use std::{env, ffi::OsString};
 
-use clap::Parser;
+use anyhow::{Result, bail};
+use clap::{ArgGroup, CommandFactory, Parser};
+use wdbg_model::{Connection, Launch};
 
 use crate::host::Search;
 
-/// Opens a Windows crash dump and takes WinDbg's commands. The flags are cdb's, and as there, those of
+/// Opens a Windows crash dump or process, and takes WinDbg's commands. The flags are cdb's, and as there, those of
 /// several letters need only one dash.
 #[derive(Parser)]
 #[command(name = "wdbg", version, arg_required_else_help = true, args_override_self = true)]
@@ -13,10 +15,53 @@ use crate::host::Search;
                   for script files, `wdbg dap` a debug adapter and `wdbg mcp` a server for AI agents, \
                   each on standard input and output."
 )]
+#[command(group(ArgGroup::new("target").required(true)))]
 pub struct Cli {
     /// The dump to open
-    #[arg(short = 'z', value_name = "DUMP")]
-    pub dump: String,
+    #[arg(short = 'z', value_name = "DUMP", group = "target")]
+    pub dump: Option<String>,
+
+    /// A program to start, and its arguments. It comes last
+    #[arg(value_name = "PROGRAM", trailing_var_arg = true, group = "target")]
+    program: Vec<String>,
+
+    /// A process to attach to, by its decimal id
+    #[arg(short = 'p', value_name = "PID", group = "target")]
+    process_id: Option<u32>,
+
+    /// A process to attach to, by its program's file name
+    #[arg(long = "pn", value_name = "NAME", group = "target")]
+    process_name: Option<String>,
+
+    /// Do not stop when the process starts
+    #[arg(short = 'g')]
+    skips_start: bool,
+
+    /// Quit when the process exits
+    #[arg(short = 'G')]
+    pub quits_on_exit: bool,
+
+    /// Leave the process running at q
+    #[arg(long = "pd")]
+    pub detaches_on_quit: bool,
+
+    /// Start the program without Windows' debug heap
+    #[arg(long = "hd")]
+    spares_debug_heap: bool,
+
+    /// Break on an access violation only if the program does not handle it
+    #[arg(short = 'x')]
+    spares_first_chance: bool,
+
+    /// Break on an event or exception, as sxe does. -xd, -xn and -xi are sxd, sxn and sxi
+    #[arg(long, value_name = "EVENT")]
+    xe: Vec<String>,
+    #[arg(long, hide = true)]
+    xd: Vec<String>,
+    #[arg(long, hide = true)]
+    xn: Vec<String>,
+    #[arg(long, hide = true)]
+    xi: Vec<String>,
 
     #[command(flatten)]
     pub search: Search,
@@ -46,15 +91,71 @@ pub struct Cli {
 const HARMLESS: [&str; 3] = ["-noshell", "-nosqm", "-snul"];
 
 impl Cli {
+    /// What follows the program's name is the program's, and stays as it is.
     pub fn from_cdb_arguments() -> Self {
-        let is_long = |name: &str| name.len() > 1 && name.chars().all(|c| c.is_ascii_alphabetic());
-        let arguments = env::args_os().filter(|argument| !HARMLESS.iter().any(|flag| argument == flag));
-        Cli::parse_from(arguments.map(
-            |argument| match argument.to_str().and_then(|it| it.strip_prefix('-')) {
-                Some("?") => "--help".into(),
-                Some(name) if is_long(name) => format!("--{name}").into(),
-                _ => argument,
-            },
-        ))
+        let (command, mut given) = (Cli::command(), env::args_os());
+        let mut arguments = Vec::from_iter(given.next());
+        while let Some(argument) = given.next() {
+            let Some(name) = argument.to_str().and_then(|it| it.strip_prefix('-')).filter(|it| *it != "-")
+            else {
+                arguments.extend([argument].into_iter().chain(given.by_ref()));
+                break;
+            };
+            let is_named = |flag: &&clap::Arg| {
+                flag.get_long() == Some(name.trim_start_matches('-'))
+                    || flag.get_short().is_some_and(|it| name.chars().eq([it]))
+            };
+            let has_value =
+                command.get_arguments().find(is_named).is_some_and(|it| it.get_action().takes_values());
+            let is_long = name.len() > 1 && name.chars().all(|c| c.is_ascii_alphabetic());
+            match name {
+                "?" => arguments.push("--help".into()),
+                _ if HARMLESS.iter().any(|flag| argument == *flag) => {}
+                _ if is_long => arguments.push(OsString::from(format!("--{name}"))),
+                _ => arguments.push(argument.clone()),
+            }
+            arguments.extend(has_value.then(|| given.next()).flatten());
+        }
+        Cli::parse_from(arguments)
+    }
+
+    /// `None` for a dump.
+    pub fn connection(&self) -> Result<Option<Connection>> {
+        if let Some((program, arguments)) = self.program.split_first() {
+            let environment = self.spares_debug_heap.then(|| ("_NO_DEBUG_HEAP".into(), Some("1".into())));
+            return Ok(Some(Connection::Launch(Launch {
+                program: program.clone(),
+                arguments: arguments.into(),
+                environment: environment.into_iter().collect(),
+                folder: None,
+            })));
+        }
+        let named = self.process_name.as_deref().map(process_named).transpose()?;
+        Ok(self.process_id.or(named).map(|process_id| Connection::Attach { process_id }))
+    }
+
+    /// The commands that the flags for events stand for.
+    pub fn filter_commands(&self) -> Vec<String> {
+        let fixed = [
+            (self.skips_start, "sxi ibp"),
+            (self.quits_on_exit, "sxd epr"),
+            (self.spares_first_chance, "sxd av"),
+        ];
+        let lists = [("sxe", &self.xe), ("sxd", &self.xd), ("sxn", &self.xn), ("sxi", &self.xi)];
+        let listed =
+            lists.into_iter().flat_map(|(name, events)| events.iter().map(move |it| format!("{name} {it}")));
+        fixed.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()).chain(listed).collect()
+    }
+}
+
+fn process_named(name: &str) -> Result<u32> {
+    let is_meant =
+        |file: &str| [file, wdbg_model::file_stem(file)].iter().any(|it| it.eq_ignore_ascii_case(name));
+    let ids =
+        Vec::from_iter(wdbg_live::processes()?.into_iter().filter(|it| is_meant(&it.name)).map(|it| it.id));
+    match ids[..] {
+        [id] => Ok(id),
+        [] => bail!("no process is called {name}"),
+        _ => bail!("{} processes are called {name}. Choose one with -p: {ids:?}", ids.len()),
     }
 }

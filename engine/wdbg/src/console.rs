@@ -7,9 +7,13 @@ use std::{
     sync::atomic::Ordering,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustyline::error::ReadlineError;
-use wdbg_debugger::{Options, Outcome, Session};
+use wdbg_debugger::{
+    Options, Outcome, Session,
+    control::{Reason, Stopped},
+};
+use wdbg_model::Connection;
 
 use crate::{
     cli::Cli,
@@ -22,23 +26,23 @@ struct Console {
     /// The line editor also needs it, for completion.
     session: RefCell<Session>,
     host: Rc<NativeHost<Terminal>>,
+    quits_on_exit: bool,
 }
 
 pub fn run(cli: Cli) -> Result<()> {
     let host = NativeHost::new(Terminal::new());
-    let source_path = cli.srcpath.unwrap_or_default();
-    let options = Options { lines: cli.lines, source_path, ..cli.search.options_for(&cli.dump) };
-    let mut session = host.open_session(options).with_context(|| format!("cannot open {}", cli.dump))?;
-    // A slip in the script's name should not cost the old log.
+    // A slip in the script's name should not cost the old log, or start a program.
     if let Some(path) = &cli.script {
         crate::files::open(path).with_context(|| format!("cannot read {path}"))?;
     }
+    let mut session = open(&host, &cli)?;
     if let Some(path) = &cli.log {
         session.open_log(path, false).with_context(|| format!("cannot write {path}"))?;
     }
     session.show_banner();
 
-    match (Console { session: RefCell::new(session), host }).serve(cli.commands, cli.script) {
+    let console = Console { session: RefCell::new(session), host, quits_on_exit: cli.quits_on_exit };
+    match console.serve(cli.commands, cli.script) {
         // Whatever read the output has seen enough.
         Err(error)
             if error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) =>
@@ -49,6 +53,27 @@ pub fn run(cli: Cli) -> Result<()> {
     }
 }
 
+fn open(host: &Rc<NativeHost<Terminal>>, cli: &Cli) -> Result<Session> {
+    let connection = cli.connection()?;
+    let (path, attempt) = match (&connection, cli.dump.as_deref().unwrap_or_default()) {
+        (Some(Connection::Launch(launch)), _) => (&*launch.program, format!("start {}", launch.program)),
+        (Some(Connection::Attach { process_id }), _) => ("", format!("attach to process {process_id}")),
+        (_, dump) => (dump, format!("open {dump}")),
+    };
+    let (source_path, options) =
+        (cli.srcpath.clone().unwrap_or_default(), cli.search.clone().options_for(path));
+    let options = Options { lines: cli.lines, source_path, connection, ..options };
+    let mut session = host.open_session(options).with_context(|| format!("cannot {attempt}"))?;
+    for command in cli.filter_commands() {
+        let answer = session.transcript(&command, usize::MAX);
+        ensure!(!answer.failed, "{}", answer.text.trim());
+    }
+    if cli.detaches_on_quit {
+        session.detach_on_quit();
+    }
+    Ok(session)
+}
+
 impl Console {
     fn serve(&self, commands: Option<String>, script: Option<String>) -> Result<()> {
         let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
@@ -56,15 +81,15 @@ impl Console {
         if is_interactive || cfg!(windows) {
             ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed))?;
         }
-        let mut outcome = Outcome::Done;
-        if let Some(line) = commands {
+        let started = self.session.borrow_mut().start();
+        let mut outcome = self.finish(started)?;
+        if let Some(line) = commands.filter(|_| outcome != Outcome::Quit) {
             self.host.ui.print(&format!("{} {line}\n", self.session.borrow().prompt()));
             outcome = self.execute(&line)?;
         }
         if let Some(path) = script.filter(|_| outcome == Outcome::Done) {
             let ran = self.session.borrow_mut().run_script(&path);
-            self.finish()?;
-            outcome = ran.with_context(|| format!("cannot read {path}"))?;
+            outcome = self.finish(ran.with_context(|| format!("cannot read {path}"))?)?;
         }
         match outcome {
             Outcome::Quit => Ok(()),
@@ -115,12 +140,15 @@ impl Console {
     fn execute(&self, line: &str) -> io::Result<Outcome> {
         INTERRUPTED.store(false, Ordering::Relaxed);
         let outcome = self.session.borrow_mut().execute(line);
-        self.finish().map(|()| outcome)
+        self.finish(outcome)
     }
 
-    fn finish(&self) -> io::Result<()> {
+    fn finish(&self, outcome: Outcome) -> io::Result<Outcome> {
         // The next line's completion must not be cancelled too.
         INTERRUPTED.store(false, Ordering::Relaxed);
-        self.host.ui.flush()
+        self.host.ui.flush()?;
+        let has_exited =
+            matches!(self.session.borrow().last_stop(), Some(Stopped { reason: Reason::Exited(_), .. }));
+        Ok(if has_exited && self.quits_on_exit { Outcome::Quit } else { outcome })
     }
 }

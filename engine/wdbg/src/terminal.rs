@@ -6,7 +6,8 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use wdbg_debugger::{Action, Line};
+use wdbg_debugger::{Action, Errand, Line};
+use wdbg_live::Stdio;
 
 use crate::host::Ui;
 
@@ -77,6 +78,20 @@ impl Ui for Terminal {
     /// What came before should not wait behind a download.
     fn downloading(&self, _: bool) {
         self.note(self.flush());
+    }
+
+    /// A program that shared piped input would take the commands for its own.
+    fn program_stdio(&self) -> Stdio {
+        if self.is_interactive && io::stdin().is_terminal() { Stdio::Shared } else { Stdio::Captured }
+    }
+
+    fn while_running(&self) -> Option<Errand> {
+        self.note(self.flush());
+        None
+    }
+
+    fn withdraw_cancel(&self) {
+        INTERRUPTED.store(false, Ordering::Relaxed);
     }
 
     fn show(&self, line: Line) {

@@ -40,7 +40,12 @@ impl Machine<'_> {
         let (arch, thread) = (self.session.arch(), format!("{}:{thread_id:x}", self.session.scope.thread));
         let at = |module: &Module| format!("{} at {}", module.path, arch.format(module.base));
         let load = |module: &Module| {
-            format!("ModLoad: {} {}   {}", arch.format(module.base), arch.format(module.range().end), module.path)
+            format!(
+                "ModLoad: {} {}   {}",
+                arch.format(module.base),
+                arch.format(module.range().end),
+                module.path
+            )
         };
         let process = format!("0:{:x}", self.session.process_id().unwrap_or(0));
         match kind {
@@ -85,7 +90,9 @@ impl Machine<'_> {
                 self.session.note_event(text.clone());
                 self.filter(Event::UnloadModule, About::Module(&module), Some(text))
             }
-            EventKind::DebugOutput(text) => self.filter(Event::Output, About::Text(&text), Some(text.clone())),
+            EventKind::DebugOutput(text) => {
+                self.filter(Event::Output, About::Text(&text), Some(text.clone()))
+            }
         }
     }
 
@@ -127,7 +134,9 @@ impl Machine<'_> {
     fn exception(&mut self, record: ExceptionRecord, is_first_chance: bool) -> Moved {
         let (code, set_up) = (record.code, &self.session.set_up);
         let mut filter = set_up.filters.get(Cause::of_code(code)).clone();
-        if let Some(own) = set_up.assertions.iter().find(|it| code == ASSERTION && it.address == record.address) {
+        if let Some(own) =
+            set_up.assertions.iter().find(|it| code == ASSERTION && it.address == record.address)
+        {
             filter.response = if own.is_ignored { Response::Ignore } else { Response::Break };
             filter.is_handled |= own.is_ignored;
         }
@@ -143,7 +152,8 @@ impl Machine<'_> {
             self.out.aside(LineKind::Text, format_args!("({}): {text}", self.session.event_ids()));
         }
         if breaks && is_first_chance && code != BREAKPOINT {
-            self.out.aside(LineKind::Text, "First chance exceptions are reported before any exception handling.");
+            self.out
+                .aside(LineKind::Text, "First chance exceptions are reported before any exception handling.");
             self.out.aside(LineKind::Text, "This exception may be expected and handled.");
         }
         let commands = if is_first_chance { filter.commands } else { filter.second_chance_commands };

@@ -56,13 +56,18 @@ impl Machine<'_> {
                 result => stops |= !result?,
             }
         }
-        if stops { Err(Interruption::Stop(reason)) } else { order.map_or(Ok(()), |it| Err(Interruption::Order(it))) }
+        if stops {
+            Err(Interruption::Stop(reason))
+        } else {
+            order.map_or(Ok(()), |it| Err(Interruption::Order(it)))
+        }
     }
 
     /// The breakpoint, if this pass is a hit. So is one whose condition cannot be evaluated.
     fn count_pass(&mut self, id: u32, thread_id: u32) -> Moved<Option<Breakpoint>> {
         let breakpoint = self.session.set_up.breakpoints.get(id).cloned();
-        let Some(breakpoint) = breakpoint.filter(|it| it.restrictions.thread_id.is_none_or(|it| it == thread_id))
+        let Some(breakpoint) =
+            breakpoint.filter(|it| it.restrictions.thread_id.is_none_or(|it| it == thread_id))
         else {
             return Ok(None);
         };
@@ -114,7 +119,9 @@ impl Session {
                 Ok(number.ok_or("It is unavailable, or no number.")?.is_true())
             })
         };
-        let plain = |text: &String| Args::apart(text, syntax, |args| Ok(self.evaluate(&Expression::parse(args)?)? != 0));
+        let plain = |text: &String| {
+            Args::apart(text, syntax, |args| Ok(self.evaluate(&Expression::parse(args)?)? != 0))
+        };
         Ok(is_at_depth
             && breakpoint.restrictions.condition.as_ref().map_or(Ok(true), of_model)?
             && breakpoint.guard.as_ref().map_or(Ok(true), plain)?)
@@ -128,7 +135,10 @@ impl Session {
         {
             let purpose = crate::inspect::Purpose::Watch;
             let value = self.inspect(&mut Default::default(), self.selection(), expression, purpose, false);
-            text.extend([before, &value.map_or_else(|_| format!("<{expression} is unavailable>"), |it| it.value)]);
+            text.extend([
+                before,
+                &value.map_or_else(|_| format!("<{expression} is unavailable>"), |it| it.value),
+            ]);
             rest = after;
         }
         text + rest

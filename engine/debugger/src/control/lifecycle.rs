@@ -31,8 +31,10 @@ impl Session {
     }
 
     pub(crate) fn restart(&mut self, out: &mut Output) -> Result {
-        let connection = self.control.connection.clone().filter(|it| !matches!(it, Connection::Attach { .. }));
-        let connection = connection.ok_or("Process attaches cannot be restarted. To start the program, use .kill and .create.")?;
+        let connection =
+            self.control.connection.clone().filter(|it| !matches!(it, Connection::Attach { .. }));
+        let connection = connection
+            .ok_or("Process attaches cannot be restarted. To start the program, use .kill and .create.")?;
         self.outside_events()?;
         if self.can_run() {
             self.kill(out)?;
@@ -44,7 +46,9 @@ impl Session {
     pub(crate) fn connect(&mut self, out: &mut Output, connection: Connection) -> Result {
         self.outside_events()?;
         if self.can_run() {
-            return Err("One process is debugged at a time. Leave this one with .detach or .kill first.".into());
+            return Err(
+                "One process is debugged at a time. Leave this one with .detach or .kill first.".into()
+            );
         }
         self.release_target();
         let target = self.host.connect(&connection)?;
@@ -54,7 +58,13 @@ impl Session {
         (self.first_arch, self.target) = (target.arch, target);
         self.modules = self.modules.for_target(&mut self.target);
         let Control { stop_count, shows_registers, detaches_on_quit, .. } = self.control;
-        self.control = Control { connection: Some(connection), stop_count, shows_registers, detaches_on_quit, ..Control::default() };
+        self.control = Control {
+            connection: Some(connection),
+            stop_count,
+            shows_registers,
+            detaches_on_quit,
+            ..Control::default()
+        };
         self.show_connection(out)?;
         self.run_to_first_stop(out)
     }
@@ -62,8 +72,11 @@ impl Session {
     pub(crate) fn show_connection(&self, out: &mut Output) -> Result {
         match &self.control.connection {
             Some(Connection::Launch(launch)) => {
-                let quoted = |word: &String| if word.is_empty() || word.contains(' ') { format!("\"{word}\"") } else { word.clone() };
-                let words = Vec::from_iter([&launch.program].into_iter().chain(&launch.arguments).map(quoted));
+                let quoted = |word: &String| {
+                    if word.is_empty() || word.contains(' ') { format!("\"{word}\"") } else { word.clone() }
+                };
+                let words =
+                    Vec::from_iter([&launch.program].into_iter().chain(&launch.arguments).map(quoted));
                 out.line(format_args!("CommandLine: {}", words.join(" ")))
             }
             Some(Connection::Attach { .. }) => out.line("*** wait with pending attach"),
@@ -124,7 +137,10 @@ impl Session {
     }
 
     fn outside_events(&self) -> Result {
-        self.control.reply.as_ref().map_or(Ok(()), |_| Err("An event's commands cannot start a process.".into()))
+        self.control
+            .reply
+            .as_ref()
+            .map_or(Ok(()), |_| Err("An event's commands cannot start a process.".into()))
     }
 
     fn run_to_first_stop(&mut self, out: &mut Output) -> Result {
@@ -143,4 +159,3 @@ impl Machine<'_> {
         self.obey(Order::go(thread_id))
     }
 }
-

@@ -54,7 +54,9 @@ impl Machine<'_> {
         let mut start = self.levels(self.ip()?);
         start.truncate(start.len().saturating_sub(self.unentered_inlines()));
         let [callers @ .., _, inlined] = &start[..] else { return self.leave_function() };
-        self.step_while(false, &|here| here.get(callers.len() + 1).is_some_and(|it| it.function == inlined.function))
+        self.step_while(false, &|here| {
+            here.get(callers.len() + 1).is_some_and(|it| it.function == inlined.function)
+        })
     }
 
     /// Outermost first. There are none without a line.
@@ -63,7 +65,12 @@ impl Machine<'_> {
         let Some(line) = modules.line(address) else { return Vec::new() };
         let inlines = modules.inlines(address).into_iter().rev().map(|(site, it)| (site, it.line));
         let levels = [(modules.locate(address), Some(line))].into_iter().chain(inlines);
-        levels.map(|(site, line)| Level { function: (site.symbol, site.start), line: line.map(|it| (it.path, it.line)) }).collect()
+        levels
+            .map(|(site, line)| Level {
+                function: (site.symbol, site.start),
+                line: line.map(|it| (it.path, it.line)),
+            })
+            .collect()
     }
 
     fn unentered_inlines(&self) -> usize {
@@ -92,7 +99,8 @@ impl Machine<'_> {
                     self.return_to(next, sp)?;
                 }
                 Some((Flow::Next | Flow::Branch(_) | Flow::Jump(_), _))
-                    if count % STEPS_BEFORE_RUNNING == 0 && let Some(addresses) = self.ways_out(ip, is_within) =>
+                    if count % STEPS_BEFORE_RUNNING == 0
+                        && let Some(addresses) = self.ways_out(ip, is_within) =>
                 {
                     self.make(&Motion::Return { addresses, stack: 0 })?;
                 }
@@ -137,7 +145,8 @@ impl Machine<'_> {
             if !seen.insert(address) {
                 continue;
             }
-            let instruction = self.instruction_at(address).filter(|it| it.is_valid() && seen.len() < LINE_SIZE_LIMIT)?;
+            let instruction =
+                self.instruction_at(address).filter(|it| it.is_valid() && seen.len() < LINE_SIZE_LIMIT)?;
             match instruction.flow() {
                 _ if !is_within(&self.levels(address)) => exits.push(address),
                 Flow::Next => waiting.push(instruction.next_address()),

@@ -36,9 +36,15 @@ pub(super) struct Machine<'a> {
 pub(super) enum Motion {
     Instruction,
     /// Until any thread meets one of these. If it `awaits_modules`, the loading of one ends it too.
-    Run { traps: Vec<Trap>, awaits_modules: bool },
+    Run {
+        traps: Vec<Trap>,
+        awaits_modules: bool,
+    },
     /// Until the thread is at one of these addresses, with its stack pointer no lower than this.
-    Return { addresses: Vec<u64>, stack: u64 },
+    Return {
+        addresses: Vec<u64>,
+        stack: u64,
+    },
 }
 
 impl From<Error> for Interruption {
@@ -85,7 +91,9 @@ impl<'a> Machine<'a> {
                 (EventKind::Stepped, Motion::Instruction) => is_own,
                 // Another event may have come first, and hidden the end of the step.
                 (_, Motion::Instruction) => self.ip_of(self.thread_id).is_some_and(|ip| Some(ip) != start),
-                (EventKind::Trapped(met), Motion::Run { traps, .. }) => met.iter().any(|it| traps.contains(it)),
+                (EventKind::Trapped(met), Motion::Run { traps, .. }) => {
+                    met.iter().any(|it| traps.contains(it))
+                }
                 (EventKind::Trapped(_), Motion::Return { addresses, stack }) if is_own => {
                     let registers = self.registers()?;
                     registers.ip().is_some_and(|it| addresses.contains(&it)) && registers.sp() >= Some(*stack)
@@ -96,8 +104,12 @@ impl<'a> Machine<'a> {
                 (&kind, motion),
                 (EventKind::ModuleLoaded(_), Motion::Run { awaits_modules: true, .. })
             );
-            let was_trapped = is_own && matches!(&kind, EventKind::Trapped(met) if met.iter().any(|it| it.is_on_code()));
-            if is_own && matches!(kind, EventKind::ThreadExited { .. }) && !matches!(motion, Motion::Run { .. }) {
+            let was_trapped =
+                is_own && matches!(&kind, EventKind::Trapped(met) if met.iter().any(|it| it.is_on_code()));
+            if is_own
+                && matches!(kind, EventKind::ThreadExited { .. })
+                && !matches!(motion, Motion::Run { .. })
+            {
                 self.out.aside(LineKind::Notice, "WARNING: Step/trace thread exited");
                 self.respond(thread_id, kind)?;
                 return Err(Interruption::Order(Box::new(Order::go(thread_id))));
@@ -288,11 +300,13 @@ impl Session {
     pub(super) fn remove_traps_but(&mut self, wanted: &BTreeSet<Trap>) {
         let Ok(execution) = self.execution() else { return self.control.traps.clear() };
         for trap in self.control.traps.extract_if(.., |it| !wanted.contains(it)) {
-execution.remove_trap(trap).ok();
-}
+            execution.remove_trap(trap).ok();
+        }
     }
 
     fn is_suspended(&self, thread_id: u32) -> bool {
-        self.target.threads().is_ok_and(|all| all.threads().iter().any(|it| it.id == thread_id && it.suspend_count > 0))
+        self.target
+            .threads()
+            .is_ok_and(|all| all.threads().iter().any(|it| it.id == thread_id && it.suspend_count > 0))
     }
 }

@@ -145,7 +145,11 @@ impl Session {
     }
 
     /// Runs the target until it stops for the user, following whatever orders events give on the way.
-    pub(super) fn drive(&mut self, out: &mut Output, first: impl FnOnce(&mut Machine) -> Moved<Reason>) -> Result {
+    pub(super) fn drive(
+        &mut self,
+        out: &mut Output,
+        first: impl FnOnce(&mut Machine) -> Moved<Reason>,
+    ) -> Result {
         out.finish_line();
         self.host.running(true);
         let mut machine = Machine::new(self, out);
@@ -154,9 +158,14 @@ impl Session {
             match result {
                 Err(Interruption::Order(order)) => result = machine.obey(*order),
                 Ok(reason) | Err(Interruption::Stop(reason)) => break (reason, None),
-                Err(Interruption::Failure(Error::Cancelled)) => break (Reason::BreakIn, Some(Error::BrokenInto)),
+                Err(Interruption::Failure(Error::Cancelled)) => {
+                    break (Reason::BreakIn, Some(Error::BrokenInto));
+                }
                 Err(Interruption::Failure(error)) => {
-                    break (machine.session.last_stop().map_or(Reason::Step, |it| it.reason.clone()), Some(error));
+                    break (
+                        machine.session.last_stop().map_or(Reason::Step, |it| it.reason.clone()),
+                        Some(error),
+                    );
                 }
             }
         };
@@ -174,11 +183,14 @@ impl Session {
 
 impl Machine<'_> {
     pub fn obey(&mut self, order: Order) -> Moved<Reason> {
-        (self.thread_id, self.is_alone, self.is_backwards) = (order.thread_id, order.is_alone, order.is_backwards);
+        (self.thread_id, self.is_alone, self.is_backwards) =
+            (order.thread_id, order.is_alone, order.is_backwards);
         let passes = &mut self.session.control.passes_exception;
         *passes = order.passes_exception.unwrap_or(*passes);
         if !matches!(order.goal, Goal::Run(..)) && self.is_held() {
-            return Err(Error::from("The thread is frozen or suspended, so it cannot step. Try ~u or ~m.").into());
+            return Err(
+                Error::from("The thread is frozen or suspended, so it cannot step. Try ~u or ~m.").into()
+            );
         }
         match order.goal {
             Goal::Run(places, access) => return self.run(&places, access).map(|()| Reason::Arrived),
@@ -227,7 +239,8 @@ impl Machine<'_> {
     pub fn back_to_call(&mut self, after: u64) -> Moved {
         let is_call = |it: &Instruction| matches!(it.flow(), Flow::Call(_)) && it.next_address() == after;
         let starts = (1..=LONGEST_INSTRUCTION as u64).map(|size| after.wrapping_sub(size));
-        let addresses = Vec::from_iter(starts.filter(|&it| self.instruction_at(it).as_ref().is_some_and(is_call)));
+        let addresses =
+            Vec::from_iter(starts.filter(|&it| self.instruction_at(it).as_ref().is_some_and(is_call)));
         if !addresses.is_empty() {
             self.make(&Motion::Return { addresses, stack: self.sp()? })?;
         }
@@ -236,7 +249,8 @@ impl Machine<'_> {
 
     fn is_held(&self) -> bool {
         let threads = self.session.target.threads().map(|it| it.threads()).unwrap_or_default();
-        let hold = threads.iter().find(|it| it.id == self.thread_id).map(|it| self.session.set_up.holds.of(it));
+        let hold =
+            threads.iter().find(|it| it.id == self.thread_id).map(|it| self.session.set_up.holds.of(it));
         hold.is_some_and(|it| it.suspend_count > 0 || it.freeze_count > 0 && !self.is_alone)
     }
 
@@ -276,7 +290,8 @@ impl Machine<'_> {
             let has_ended = match until {
                 Until::Address(address) => ip == address,
                 Until::Before(test) => {
-                    self.instruction_at(ip).as_ref().is_some_and(test) && (first_line.is_none() || line(self, ip) != first_line)
+                    self.instruction_at(ip).as_ref().is_some_and(test)
+                        && (first_line.is_none() || line(self, ip) != first_line)
                 }
                 Until::TakenBranch => from.is_none_or(|it| ![it.address(), it.next_address()].contains(&ip)),
                 _ => true,

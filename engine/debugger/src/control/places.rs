@@ -103,7 +103,9 @@ impl Session {
                 breakpoint.line = Some((path.clone(), *line));
             }
         }
-        if let Some(problem) = breakpoint.access.and_then(|it| set::problem_with(self, it, breakpoint.address.unwrap_or(0))) {
+        if let Some(problem) =
+            breakpoint.access.and_then(|it| set::problem_with(self, it, breakpoint.address.unwrap_or(0)))
+        {
             return Err(problem.into());
         }
         let id = self.set_up.breakpoints.first_free_id();
@@ -118,8 +120,11 @@ impl Session {
 
     /// Finds the places of those whose symbols or modules were missing before.
     pub(crate) fn resolve_breakpoints(&mut self) -> Result {
-        let waiting = self.set_up.breakpoints.all().filter(|(_, it)| it.address.is_none() || it.line.is_some());
-        let waiting = Vec::from_iter(waiting.map(|(id, it)| (id, it.reference.clone().unwrap_or_default(), it.line.clone())));
+        let waiting =
+            self.set_up.breakpoints.all().filter(|(_, it)| it.address.is_none() || it.line.is_some());
+        let waiting = Vec::from_iter(
+            waiting.map(|(id, it)| (id, it.reference.clone().unwrap_or_default(), it.line.clone())),
+        );
         if self.is_live() && waiting.iter().any(|(_, text, _)| !text.contains('!')) {
             self.peek_at_symbols();
         }
@@ -146,7 +151,8 @@ impl Session {
     pub(super) fn leave_module(&mut self, module: &Module) {
         let range = module.range();
         self.control.traps.retain(|it| it.access.is_some() || !range.contains(&it.address));
-        let inside = self.set_up.breakpoints.all().filter(|(_, it)| it.addresses().any(|it| range.contains(&it)));
+        let inside =
+            self.set_up.breakpoints.all().filter(|(_, it)| it.addresses().any(|it| range.contains(&it)));
         for (id, is_named) in Vec::from_iter(inside.map(|(id, it)| (id, it.reference.is_some()))) {
             match is_named {
                 true => drop(self.set_up.breakpoints.change(id, |it| it.set_addresses(Vec::new()))),
@@ -187,14 +193,17 @@ impl Session {
             addresses.extend(starts.transpose()?.into_iter().flatten().map(|rva| module.address(rva)));
         }
         let mut functions = HashSet::new();
-        let function = |address| (self.modules.locate(address).start, self.modules.locate_inline(address).map(|it| it.start));
+        let function = |address| {
+            (self.modules.locate(address).start, self.modules.locate_inline(address).map(|it| it.start))
+        };
         addresses.retain(|&address| functions.insert(function(address)));
         Ok(addresses)
     }
 
     /// Loads the symbols that are on this machine, once for each module.
     fn peek_at_symbols(&mut self) {
-        let were_peeked_at = self.modules.loaded.iter_mut().map(|it| mem::replace(&mut it.was_peeked_at, true));
+        let were_peeked_at =
+            self.modules.loaded.iter_mut().map(|it| mem::replace(&mut it.was_peeked_at, true));
         let new = Vec::from_iter(were_peeked_at.enumerate().filter(|it| !it.1).map(|it| it.0));
         self.quietly(|session| session.modules.load(&new, Mode::default()));
     }
@@ -215,7 +224,9 @@ impl Session {
             let lines = Vec::from_iter(inlined.chain(self.modules.line(address)));
             let asked = breakpoint.line.as_ref();
             let is_asked = |it: &&wdbg_symbols::SourceLine| {
-                asked.is_none_or(|(path, line)| wdbg_symstore::shared_parts(&it.path, path) > 0 && it.line >= *line)
+                asked.is_none_or(|(path, line)| {
+                    wdbg_symstore::shared_parts(&it.path, path) > 0 && it.line >= *line
+                })
             };
             let found = lines.iter().filter(is_asked).min_by_key(|it| asked.map(|_| it.line));
             found.map(|it| (printable(&it.path), it.line))

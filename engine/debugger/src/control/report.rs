@@ -39,13 +39,22 @@ impl Session {
         match reason {
             Reason::BreakIn if self.exception().is_err() => {
                 let address = self.ip().unwrap_or(0);
-                let record = ExceptionRecord { code: WAKE_DEBUGGER, flags: 0, address, parameter_count: 0, parameters: Vec::new() };
+                let record = ExceptionRecord {
+                    code: WAKE_DEBUGGER,
+                    flags: 0,
+                    address,
+                    parameter_count: 0,
+                    parameters: Vec::new(),
+                };
                 let text = self.note_exception(record, true);
                 out.aside(LineKind::Text, format_args!("({}): {text}", self.event_ids()));
             }
             Reason::Exited(code) => {
                 let name = exception::status_name(code).map(|it| format!(", {it}")).unwrap_or_default();
-                out.aside(LineKind::Notice, format_args!("*** The process has exited with code {} ({code:#x}{name}).", code as i32));
+                out.aside(
+                    LineKind::Notice,
+                    format_args!("*** The process has exited with code {} ({code:#x}{name}).", code as i32),
+                );
                 if self.set_up.filters.get(Cause::Event(Event::ExitProcess)).response != Response::Break {
                     self.release_target();
                 }
@@ -67,7 +76,9 @@ impl Session {
     }
 
     pub(crate) fn show_stop(&self, out: &mut Output) -> Result {
-        let Some((ip, registers)) = self.registers().ok().and_then(|it| Some((it.ip()?, it))) else { return Ok(()) };
+        let Some((ip, registers)) = self.registers().ok().and_then(|it| Some((it.ip()?, it))) else {
+            return Ok(());
+        };
         let inline = self.modules.inlines(ip).into_iter().nth(self.control.unentered_inlines).map(|it| it.0);
         if self.source.shows_only_source() && self.modules.line(ip).is_some() {
             return source::show_at_instruction(self, out, ip, inline.as_ref());
@@ -105,6 +116,10 @@ impl Session {
             Arch::Arm64 => "x0",
         };
         let value = self.registers().ok()?.get(self.arch().result())?;
-        Some(if self.settings.radix == 10 { format!(" {name} = {value}") } else { format!(" {name} = {value:x}") })
+        Some(if self.settings.radix == 10 {
+            format!(" {name} = {value}")
+        } else {
+            format!(" {name} = {value:x}")
+        })
     }
 }

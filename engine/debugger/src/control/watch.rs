@@ -56,7 +56,8 @@ struct Totals {
 
 impl Machine<'_> {
     pub fn watch(&mut self, options: &WatchOptions) -> Moved {
-        let mut watch = Watch { options, calls: Vec::new(), totals: BTreeMap::new(), system_calls: BTreeMap::new() };
+        let mut watch =
+            Watch { options, calls: Vec::new(), totals: BTreeMap::new(), system_calls: BTreeMap::new() };
         let (ip, sp) = (self.ip()?, self.sp()?);
         let site = self.session.modules.locate(ip);
         let call = self.instruction_at(ip).filter(|it| matches!(it.flow(), Flow::Call(_)));
@@ -65,10 +66,15 @@ impl Machine<'_> {
             (None, _) if site.symbol.is_some() && site.start == ip => {
                 let exit = self.session.stack(self.registers()?, 1)?.first().and_then(|it| it.physical.exit);
                 let end = exit.map_or(0, |it| it.return_address);
-                self.out.line(format_args!("Tracing {site} to return address {}", self.session.arch().format(end)))?;
+                self.out.line(format_args!(
+                    "Tracing {site} to return address {}",
+                    self.session.arch().format(end)
+                ))?;
                 self.follow(&mut watch, 0, (end, sp))
             }
-            (None, Some(call)) => self.step_into().and_then(|()| self.follow(&mut watch, 1, (call.next_address(), sp))),
+            (None, Some(call)) => {
+                self.step_into().and_then(|()| self.follow(&mut watch, 1, (call.next_address(), sp)))
+            }
             (None, None) => self.step_over(),
         };
         // What was counted before a breakpoint or a break-in is still worth having.
@@ -87,7 +93,8 @@ impl Machine<'_> {
         loop {
             let (from, sp) = (self.ip()?, self.sp()?);
             let instruction = self.instruction_at(from);
-            let (flow, next) = instruction.as_ref().map_or((Flow::Unknown, 0), |it| (it.flow(), it.next_address()));
+            let (flow, next) =
+                instruction.as_ref().map_or((Flow::Unknown, 0), |it| (it.flow(), it.next_address()));
             let is_call = matches!(flow, Flow::Call(_));
             let enters = is_call && watch.follows_calls_from(self.session, from);
             if enters { self.step_into() } else { self.step_over() }?;
@@ -114,7 +121,9 @@ impl Machine<'_> {
 
     fn enter(&mut self, watch: &mut Watch, site: u64, exit: (u64, u64)) -> Moved {
         let ip = self.ip()?;
-        if self.session.modules.at(ip).is_none() || watch.options.hides_ignored && watch.ignores(self.session, ip) {
+        if self.session.modules.at(ip).is_none()
+            || watch.options.hides_ignored && watch.ignores(self.session, ip)
+        {
             return self.return_to(exit.0, exit.1);
         }
         watch.show_line(self.out, "")?;
@@ -128,7 +137,9 @@ impl Machine<'_> {
     /// Code outside all modules is the system's way into the kernel, or into the other side of WoW64.
     fn leave_if_unwatched(&mut self, watch: &mut Watch) -> Moved {
         let ip = self.ip()?;
-        let is_unwatched = self.session.modules.at(ip).is_none() || watch.is_named(self.session, ip, &watch.options.ignored_modules) && watch.options.modules.is_empty();
+        let is_unwatched = self.session.modules.at(ip).is_none()
+            || watch.is_named(self.session, ip, &watch.options.ignored_modules)
+                && watch.options.modules.is_empty();
         if let Some((address, stack)) = watch.calls.last().and_then(|it| it.exit).filter(|_| is_unwatched) {
             self.return_to(address, stack)?;
             watch.end_call(self.session, self.out, true)?;
@@ -139,7 +150,10 @@ impl Machine<'_> {
 
 impl Watch<'_> {
     fn is_named(&self, session: &Session, address: u64, names: &[String]) -> bool {
-        session.modules.at(address).is_some_and(|it| names.iter().any(|name| name.eq_ignore_ascii_case(&it.name)))
+        session
+            .modules
+            .at(address)
+            .is_some_and(|it| names.iter().any(|name| name.eq_ignore_ascii_case(&it.name)))
     }
 
     fn ignores(&self, session: &Session, address: u64) -> bool {
@@ -158,7 +172,10 @@ impl Watch<'_> {
     }
 
     fn note_system_call(&mut self) {
-        self.calls.last().into_iter().for_each(|it| *self.system_calls.entry(it.name.clone()).or_default() += 1);
+        self.calls
+            .last()
+            .into_iter()
+            .for_each(|it| *self.system_calls.entry(it.name.clone()).or_default() += 1);
     }
 
     fn begin_call(&mut self, session: &Session, address: u64, exit: Option<(u64, u64)>) {
@@ -168,11 +185,13 @@ impl Watch<'_> {
 
     fn end_call(&mut self, session: &mut Session, out: &mut Output, has_returned: bool) -> Result {
         let start = self.calls.last().map_or(0, |it| it.start);
-        let result = self.options.results.filter(|_| has_returned).and_then(|form| session.result_text(start, form));
+        let result =
+            self.options.results.filter(|_| has_returned).and_then(|form| session.result_text(start, form));
         self.show_line(out, &result.unwrap_or_default())?;
         let Some(Call { name, own, of_callees, .. }) = self.calls.pop() else { return Ok(()) };
         self.calls.last_mut().into_iter().for_each(|caller| caller.of_callees += own + of_callees);
-        let totals = self.totals.entry(name).or_insert(Totals { invocations: 0, least: own, most: 0, sum: 0 });
+        let totals =
+            self.totals.entry(name).or_insert(Totals { invocations: 0, least: own, most: 0, sum: 0 });
         *totals = Totals {
             invocations: totals.invocations + 1,
             least: totals.least.min(own),
@@ -183,11 +202,16 @@ impl Watch<'_> {
     }
 
     fn show_line(&self, out: &mut Output, ending: &str) -> Result {
-        let Some(Call { name, own, of_callees, .. }) = self.calls.last().filter(|_| !self.options.hides_calls) else {
+        let Some(Call { name, own, of_callees, .. }) =
+            self.calls.last().filter(|_| !self.options.hides_calls)
+        else {
             return Ok(());
         };
         let depth = self.calls.len() - 1;
-        out.line(format_args!("{own:5} {of_callees:5} [{depth:3}] {}{name}{ending}", "  ".repeat(depth.min(100))))
+        out.line(format_args!(
+            "{own:5} {of_callees:5} [{depth:3}] {}{name}{ending}",
+            "  ".repeat(depth.min(100))
+        ))
     }
 
     fn summarize(&self, out: &mut Output) -> Result {
@@ -199,16 +223,23 @@ impl Watch<'_> {
         }
         let count: u64 = self.totals.values().map(|it| it.sum).sum();
         let events = count.saturating_sub(1);
-        out.lines(&format!("{count} instructions were executed in {events} events (0 from other threads)\n\n"))?;
+        out.lines(&format!(
+            "{count} instructions were executed in {events} events (0 from other threads)\n\n"
+        ))?;
         out.line(format_args!("{:43} Invocations MinInst MaxInst AvgInst", "Function Name"))?;
         for (name, Totals { invocations, least, most, sum }) in &self.totals {
             out.line(format_args!("{name:47.47}{invocations:8}{least:8}{most:8}{:8}", sum / invocations))?;
         }
         let count: u64 = self.system_calls.values().sum();
-        out.lines(&format!("\n{count} system {} executed\n\n", if count == 1 { "call was" } else { "calls were" }))?;
+        out.lines(&format!(
+            "\n{count} system {} executed\n\n",
+            if count == 1 { "call was" } else { "calls were" }
+        ))?;
         if count > 0 {
             out.line("Calls  System Call")?;
-            self.system_calls.iter().try_for_each(|(name, count)| out.line(format_args!("{count:5}  {name}")))?;
+            self.system_calls
+                .iter()
+                .try_for_each(|(name, count)| out.line(format_args!("{count:5}  {name}")))?;
             out.end()?;
         }
         Ok(())

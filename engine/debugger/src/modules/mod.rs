@@ -68,7 +68,8 @@ impl ModuleSet {
 
     /// A set for another target, which seeks files as this one does.
     pub fn for_target(&self, target: &mut Target) -> Self {
-        let (modules, captured) = (target.modules().map(|it| it.loaded()).unwrap_or_default(), target.memory.take());
+        let (modules, captured) =
+            (target.modules().map(|it| it.loaded()).unwrap_or_default(), target.memory.take());
         ModuleSet::new(target, modules, captured, self.shared.images.finder.clone(), self.shared.host.clone())
     }
 
@@ -90,7 +91,8 @@ impl ModuleSet {
 
     /// Of the modules that were deferred, defers those again for which no debug file has been found.
     pub fn defer_again(&mut self, were_deferred: &[bool]) {
-        let sought = self.loaded.iter_mut().zip(were_deferred).filter(|it| *it.1 && it.0.state_if_sought().is_some());
+        let sought =
+            self.loaded.iter_mut().zip(were_deferred).filter(|it| *it.1 && it.0.state_if_sought().is_some());
         sought.filter(|it| !it.0.has_debug_file()).for_each(|it| it.0.forget());
     }
 

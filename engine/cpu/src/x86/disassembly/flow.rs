@@ -32,7 +32,9 @@ impl Instruction {
         match (decoded.mnemonic(), decoded.immediate8()) {
             // 2c is Windows' failed assertion.
             (Mnemonic::Int3, _) | (Mnemonic::Int, 3 | 0x2c) => Some(Detour::Breakpoint),
-            (Mnemonic::Syscall | Mnemonic::Sysenter, _) | (Mnemonic::Int, 0x2e | 0x80) => Some(Detour::SystemCall),
+            (Mnemonic::Syscall | Mnemonic::Sysenter, _) | (Mnemonic::Int, 0x2e | 0x80) => {
+                Some(Detour::SystemCall)
+            }
             _ => (is_repeated && decoded.is_string_instruction()).then_some(Detour::Repeat),
         }
     }

@@ -103,7 +103,7 @@ impl Breakpoints {
         self.at(other.address).find(|(_, it)| {
             (it.access, &it.restrictions) == (other.access, &other.restrictions)
                 && it.line.is_none()
-&& (it.address.is_some() || it.reference == other.reference)
+                && (it.address.is_some() || it.reference == other.reference)
         })
     }
 
@@ -126,8 +126,8 @@ impl Breakpoints {
     pub fn remove(&mut self, id: u32) -> Option<Breakpoint> {
         let breakpoint = self.by_id.remove(&id)?;
         for key in breakpoint.keys() {
-self.by_address.remove(&(key, id));
-}
+            self.by_address.remove(&(key, id));
+        }
         self.taken_below = self.taken_below.min(id);
         Some(breakpoint)
     }

@@ -87,7 +87,8 @@ pub fn change(name: &str, args: &mut Args) -> Result<Run> {
 
 pub fn reset(_: &str, _: &mut Args) -> Result<Run> {
     run(|session, out| {
-        session.set_up.filters = if session.is_live() { Filters::for_live_target() } else { Filters::default() };
+        session.set_up.filters =
+            if session.is_live() { Filters::for_live_target() } else { Filters::default() };
         out.line("sx state reset to defaults")
     })
 }

@@ -158,11 +158,11 @@ pub fn insert(session: &mut Session, id: u32, new: Breakpoint) -> Result {
 
 /// Why a processor cannot watch an address so.
 pub fn problem_with(session: &Session, access: Access, address: u64) -> Option<&'static str> {
-        let problems = [
-            (access.kind == AccessKind::Execute && access.size > 1, "Execution data breakpoint too large"),
-            (u64::from(access.size) > session.arch().pointer_size(), "Unsupported data breakpoint size"),
-            (address % u64::from(access.size) != 0, "Data breakpoint must be aligned"),
-        ];
+    let problems = [
+        (access.kind == AccessKind::Execute && access.size > 1, "Execution data breakpoint too large"),
+        (u64::from(access.size) > session.arch().pointer_size(), "Unsupported data breakpoint size"),
+        (!address.is_multiple_of(access.size.into()), "Data breakpoint must be aligned"),
+    ];
     problems.into_iter().find_map(|(is_there, problem)| is_there.then_some(problem))
 }
 

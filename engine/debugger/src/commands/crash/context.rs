@@ -170,7 +170,9 @@ pub fn show_record(session: &Session, out: &mut Output, record: &ExceptionRecord
 pub fn last_event(_: &str, _: &mut Args) -> Result<Run> {
     run(|session, out| {
         if session.is_live() {
-            let Some((event, moment)) = &session.control.last_event else { return out.line("Last event: <no event>") };
+            let Some((event, moment)) = &session.control.last_event else {
+                return out.line("Last event: <no event>");
+            };
             out.line(format_args!("Last event: {event}"))?;
             return out.line(format_args!("  debugger time: {}", crate::time::moment(*moment)));
         }

@@ -22,7 +22,11 @@ enum Item {
     Literal(&'static str),
     /// With the word that stands for it.
     Operand(Operand, &'static str),
-    Group { choices: Vec<Vec<Item>>, is_optional: bool, repeats: bool },
+    Group {
+        choices: Vec<Vec<Item>>,
+        is_optional: bool,
+        repeats: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -159,7 +163,9 @@ impl Item {
                 Item::Group { is_optional: true, .. } => {}
                 _ => return Err(switches::unexpected(args)),
             },
-            Item::Literal(word) => operands.0.push((word, Given { text: args.take_length(word.len()).into(), expression: None })),
+            Item::Literal(word) => {
+                operands.0.push((word, Given { text: args.take_length(word.len()).into(), expression: None }))
+            }
             Item::Operand(operand, word) => operands.0.push((word, operand.take(args)?)),
             Item::Group { choices, repeats, .. } => {
                 let limit = match choices[0][0] {

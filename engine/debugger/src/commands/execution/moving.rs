@@ -25,14 +25,16 @@ pub fn go_or_step(session: &mut Session, out: &mut Output, name: &str, operands:
         Some(Selection::One(index)) => (index, true),
         _ => (session.scope.thread, false),
     };
-    let passes_exception = [("gh", false), ("gn", true)].into_iter().find(|it| name.starts_with(it.0)).map(|it| it.1);
+    let passes_exception =
+        [("gh", false), ("gn", true)].into_iter().find(|it| name.starts_with(it.0)).map(|it| it.1);
     let order = Order { is_alone, is_backwards, passes_exception, ..order(session, thread, goal, operands)? };
     if name == "gc" { session.carry_on(out, order) } else { session.give(out, order) }
 }
 
 pub fn watch(session: &mut Session, out: &mut Output, operands: &Operands) -> Result {
     session.execution()?;
-    let results = operands.text("-or").map(|it| if it.ends_with('R') { Results::Typed } else { Results::Register });
+    let results =
+        operands.text("-or").map(|it| if it.ends_with('R') { Results::Typed } else { Results::Register });
     let options = WatchOptions {
         end: operands.address(session, "End")?,
         depth: operands.number(session, "Depth")?,

@@ -13,7 +13,10 @@ const PAGE_SIZE: u64 = 0x1000;
 
 pub fn act(session: &mut Session, out: &mut Output, name: &str, operands: &Operands) -> Result {
     if let Some(switch) = ["-premote", "-v", "-e", "1"].into_iter().find(|it| operands.has(it)) {
-        return Err(format!("{name} {switch} is not supported: one process is debugged, on the debugger's own machine.").into());
+        return Err(format!(
+            "{name} {switch} is not supported: one process is debugged, on the debugger's own machine."
+        )
+        .into());
     }
     match name {
         ".restart" => session.restart(out),
@@ -21,10 +24,13 @@ pub fn act(session: &mut Session, out: &mut Output, name: &str, operands: &Opera
         ".kill" if operands.has("Process") => Err(Error::SYNTAX),
         ".kill" => session.kill(out).and_then(|()| out.line("Terminated")),
         ".attach" => {
-            let process_id = operands.number(session, "Pid")?.unwrap_or(0).try_into().map_err(|_| Error::RANGE)?;
+            let process_id =
+                operands.number(session, "Pid")?.unwrap_or(0).try_into().map_err(|_| Error::RANGE)?;
             session.connect(out, Connection::Attach { process_id })
         }
-        ".create" => session.connect(out, Connection::Launch(launch(operands.text("CommandLine").unwrap_or_default()))),
+        ".create" => {
+            session.connect(out, Connection::Launch(launch(operands.text("CommandLine").unwrap_or_default())))
+        }
         ".childdbg" => out.line("Processes created by the current process will not be debugged"),
         ".prompt_allow" => {
             if operands.has("+reg") || operands.has("-reg") {
@@ -42,7 +48,8 @@ pub fn act(session: &mut Session, out: &mut Output, name: &str, operands: &Opera
             out.line(format_args!("Allocated {size:x} bytes starting at {}", session.arch().format(address)))
         }
         ".dvfree" => {
-            let (address, size) = (operands.address(session, "Address")?.unwrap_or(0), size(session, operands)?);
+            let (address, size) =
+                (operands.address(session, "Address")?.unwrap_or(0), size(session, operands)?);
             let freed = session.execution()?.free(address, size, operands.has("/d"));
             freed.map_err(|error| format!("Free failed: {error}"))?;
             out.line(format_args!("Freed {size:x} bytes starting at {}", session.arch().format(address)))

@@ -12,7 +12,10 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 pub use list::show_at_instruction;
 
-use self::{files::Current, options::{Context, SHOWS_CODE, SHOWS_ONLY_CODE, STEPS_BY_LINE}};
+use self::{
+    files::Current,
+    options::{Context, SHOWS_CODE, SHOWS_ONLY_CODE, STEPS_BY_LINE},
+};
 use super::table::{Command, Effect::*, row};
 use crate::{Frontend, Options};
 

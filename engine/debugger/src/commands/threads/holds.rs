@@ -35,7 +35,7 @@ struct Change {
 impl Holds {
     pub fn of(&self, thread: &Thread) -> Hold {
         let Change { freeze_count, suspend_count } = self.0.get(&thread.id).copied().unwrap_or_default();
-Hold { freeze_count, suspend_count: suspend_count.unwrap_or(thread.suspend_count) }
+        Hold { freeze_count, suspend_count: suspend_count.unwrap_or(thread.suspend_count) }
     }
 
     pub fn contains(&self, thread: &Thread) -> bool {
@@ -48,8 +48,8 @@ Hold { freeze_count, suspend_count: suspend_count.unwrap_or(thread.suspend_count
 
     fn set(&mut self, thread: &Thread, hold: Hold) {
         let suspend_count = Some(hold.suspend_count).filter(|&it| it != thread.suspend_count);
-let change = Change { freeze_count: hold.freeze_count, suspend_count };
-if change == Change::default() {
+        let change = Change { freeze_count: hold.freeze_count, suspend_count };
+        if change == Change::default() {
             self.0.remove(&thread.id);
         } else {
             self.0.insert(thread.id, change);
@@ -70,7 +70,9 @@ pub fn parse(name: &'static str, _: &mut Args) -> Result<Run> {
                 "~u" => hold.freeze_count -= 1,
                 _ if let Some(execution) = &session.target.execution => {
                     let done = execution.suspend(threads[index].id, name == "~n");
-                    done.map_err(|error| format!("The suspend count of thread {index} cannot be changed: {error}"))?;
+                    done.map_err(|error| {
+                        format!("The suspend count of thread {index} cannot be changed: {error}")
+                    })?;
                     continue;
                 }
                 "~n" => hold.suspend_count = hold.suspend_count.saturating_add(1),
