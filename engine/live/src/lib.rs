@@ -36,8 +36,14 @@ pub fn processes() -> io::Result<Vec<ProcessEntry>> {
 }
 
 /// An error's text is fit to show, and ends with what to do next.
-pub fn connect(connection: &Connection, _stdio: Stdio) -> io::Result<Target> {
+#[cfg_attr(not(all(windows, target_arch = "x86_64")), expect(unused_variables))]
+pub fn connect(connection: &Connection, stdio: Stdio) -> io::Result<Target> {
     let what = match connection {
+        #[cfg(all(windows, target_arch = "x86_64"))]
+        Connection::Launch(launch) => return win32::launch(launch, stdio),
+        #[cfg(all(windows, target_arch = "x86_64"))]
+        Connection::Attach { process_id } => return win32::attach(*process_id),
+        #[cfg(not(all(windows, target_arch = "x86_64")))]
         Connection::Launch(_) | Connection::Attach { .. } => "A Windows process can be debugged",
         Connection::Dbgeng { .. } => "WinDbg's own engine runs",
     };

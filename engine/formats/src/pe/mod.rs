@@ -163,7 +163,7 @@ pub fn arch_of(machine: u16) -> Option<Arch> {
 }
 
 /// A module with what its image says of it, if that can be read.
-pub(crate) fn completed(module: Module, image: &impl ReadAt) -> Module {
+pub fn completed(module: Module, image: &impl ReadAt) -> Module {
     let Some(headers) = Headers::read(image) else { return module };
     Module {
         image: ImageId { timestamp: headers.id.timestamp, ..module.image },

@@ -66,7 +66,7 @@ pub fn read_peb_address(arch: Arch, teb: &impl ReadAt) -> Option<u64> {
 }
 
 /// What `KUSER_SHARED_DATA` says, which is at the same address in every process.
-pub(crate) fn shared_system_info(memory: &impl ReadAt) -> SystemInfo {
+pub fn shared_system_info(memory: &impl ReadAt) -> SystemInfo {
     let page = Window::new(memory, 0x7ffe_0000, 0x1000);
     SystemInfo {
         uptime: page.u64(0x8).map(ticks),
@@ -79,10 +79,10 @@ pub(crate) fn shared_system_info(memory: &impl ReadAt) -> SystemInfo {
 }
 
 /// Windows counts time in units of 100 ns.
-pub(crate) fn ticks(count: u64) -> Duration {
+pub fn ticks(count: u64) -> Duration {
     Duration::new(count / 10_000_000, (count % 10_000_000 * 100) as u32)
 }
 
-pub(crate) fn since_1970(file_time: u64) -> Option<Duration> {
+pub fn since_1970(file_time: u64) -> Option<Duration> {
     ticks(file_time).checked_sub(FROM_1601_TO_1970)
 }
