@@ -180,6 +180,14 @@ impl About<'_> {
 }
 
 impl Session {
+    /// As `sxe` or `sxd` with the name of an exception.
+    pub fn set_first_chance(&mut self, name: &str, breaks: bool) {
+        let response = if breaks { Response::Break } else { Response::SecondChance };
+        for named in NAMED.iter().filter(|it| it.name == name) {
+            self.set_up.filters.change(named.cause, |it| it.response = response);
+        }
+    }
+
     pub(super) fn set_exception(&mut self, exception: Option<Exception>) {
         self.target.events = Some(Rc::new(LastException(exception)));
     }

@@ -33,7 +33,14 @@ impl Machine<'_> {
         for id in met {
             hits.extend(self.count_pass(id, thread_id)?.map(|breakpoint| (id, breakpoint)));
         }
-        let Some((first, _)) = hits.first() else { return Ok(()) };
+        let Some((first, breakpoint)) = hits.first() else { return Ok(()) };
+        let unentered = self
+            .session
+            .ip()
+            .ok()
+            .and_then(|ip| self.session.line_of(breakpoint, ip))
+            .filter(|_| breakpoint.line.is_some());
+        self.session.control.unentered_inlines = unentered.map_or(0, |it| it.0);
         self.session.note_event(format!("Hit breakpoint {first}"));
         let reason = Reason::Breakpoint(hits.iter().map(|it| it.0).collect());
         self.session.note_reason(reason.clone());

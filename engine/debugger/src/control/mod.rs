@@ -79,7 +79,7 @@ pub(crate) struct Control {
     /// Whether the program's handlers are to get the exception that it stopped at, unless the user says otherwise.
     passes_exception: bool,
     /// The inlined calls at the instruction pointer that stepping by lines has not yet gone into.
-    unentered_inlines: usize,
+    pub unentered_inlines: usize,
     /// Set while an event's commands run, which cannot wait for the target and so leave their order here.
     reply: Option<Reply>,
 }

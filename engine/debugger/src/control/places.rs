@@ -3,7 +3,8 @@
 use std::{collections::HashSet, mem};
 
 use wdbg_model::{Access, Module};
-use wdbg_symstore::Mode;
+use wdbg_symbols::SourceLine;
+use wdbg_symstore::{Mode, shared_parts};
 
 use crate::{
     Session,
@@ -218,19 +219,22 @@ impl Session {
         result
     }
 
-    fn row(&self, id: u32, breakpoint: &Breakpoint) -> BreakpointRow {
-        let line = |address| {
-            let inlined = self.modules.inlines(address).into_iter().filter_map(|(_, it)| it.line);
-            let lines = Vec::from_iter(inlined.chain(self.modules.line(address)));
-            let asked = breakpoint.line.as_ref();
-            let is_asked = |it: &&wdbg_symbols::SourceLine| {
-                asked.is_none_or(|(path, line)| {
-                    wdbg_symstore::shared_parts(&it.path, path) > 0 && it.line >= *line
-                })
-            };
-            let found = lines.iter().filter(is_asked).min_by_key(|it| asked.map(|_| it.line));
-            found.map(|it| (printable(&it.path), it.line))
+    /// The line of a breakpoint at one of its addresses, and how many inlined calls lie within that line there.
+    pub(super) fn line_of(&self, breakpoint: &Breakpoint, address: u64) -> Option<(usize, SourceLine)> {
+        let inlined = self.modules.inlines(address).into_iter().map(|(_, it)| it.line);
+        let lines = inlined
+            .chain([self.modules.line(address)])
+            .enumerate()
+            .filter_map(|(depth, it)| Some((depth, it?)));
+        let asked = breakpoint.line.as_ref();
+        let fits = |it: &SourceLine| {
+            asked.is_none_or(|(path, line)| shared_parts(&it.path, path) > 0 && it.line >= *line)
         };
+        lines.filter(|it| fits(&it.1)).min_by_key(|it| asked.map(|_| it.1.line))
+    }
+
+    fn row(&self, id: u32, breakpoint: &Breakpoint) -> BreakpointRow {
+        let line = |address| self.line_of(breakpoint, address).map(|(_, it)| (printable(it.path), it.line));
         BreakpointRow {
             id,
             address: breakpoint.address,

@@ -5,7 +5,9 @@ use std::ops::Range;
 use wdbg_symbols::SourceLine;
 
 use super::Result;
-use crate::{ExceptionSummary, Session, commands::Positions, error, output::printable, scope::Scope};
+use crate::{
+    ExceptionSummary, Session, commands::Positions, control::Reason, error, output::printable, scope::Scope,
+};
 
 /// How far below the top of a stack the program's own code is sought.
 const OWN_CODE_DEPTH: usize = 32;
@@ -69,11 +71,16 @@ impl Session {
         let shown = shown.or_else(|| self.thread_registers(thread).ok());
         let saved = self.exception().ok().and_then(|it| it.registers);
         let is_there = saved.is_none_or(|saved| shown.is_some_and(|shown| shown.sp() == saved.sp()));
+        // Those with which a process starts or is broken into are nothing to report.
+        let is_there =
+            is_there && self.last_stop().is_none_or(|it| matches!(it.reason, Reason::Exception { .. }));
         Stop { thread, exception: self.summary().exception.filter(|_| is_there) }
     }
 
     /// Some of a thread's frames, counted from the top. Fewer than were asked for means that the stack ends.
     pub fn frames(&mut self, thread: usize, wanted: Range<usize>) -> Result<Vec<Frame>> {
+        let hidden = if self.event_thread() == Some(thread) { self.control.unentered_inlines } else { 0 };
+        let wanted = wanted.start.saturating_add(hidden)..wanted.end.saturating_add(hidden);
         let stack = self.within(self.scope_of(thread), |it| it.stack(it.registers()?, wanted.end));
         // Clients cancel freely, and ask again.
         if self.host.is_cancelled() {

@@ -86,6 +86,8 @@ pub struct Variable {
     pub expression: Option<String>,
     /// Where its bytes are, or what it points to.
     pub address: Option<u64>,
+    /// The address and the size of its own bytes, if they are in memory.
+    pub storage: Option<(u64, u64)>,
     pub children: Option<Handle>,
     /// Only of a collection that knows its size.
     pub counts: Option<Counts>,
@@ -219,6 +221,7 @@ impl Session {
             type_name: view.type_name.map(printable),
             expression: if let Path::Expression(text) = &node.path { Some(text.to_string()) } else { None },
             address: view.address,
+            storage: node.child.object.value().and_then(|it| Some((it.address()?, it.ty.size()))),
             children: view.contents.map(|_| handles.add(origin, node)),
             counts,
         })

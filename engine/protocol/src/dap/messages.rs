@@ -25,13 +25,28 @@ impl Request {
 
     /// To list a stack is a change too, since it loads symbols.
     pub fn may_change_session(&self) -> bool {
-        let commands = ["configurationDone", "selectFrame", "stackTrace", "evaluate", "source"];
-        commands.contains(&&*self.command) && self.arguments["context"] != "hover"
+        let commands = [
+            "configurationDone",
+            "launch",
+            "attach",
+            "disconnect",
+            "selectFrame",
+            "stackTrace",
+            "evaluate",
+            "source",
+        ];
+        (commands.contains(&&*self.command) || self.command.starts_with("set"))
+            && self.arguments["context"] != "hover"
     }
 
     /// Like every message from here, it lacks its `seq`, which whoever sends it must add.
     pub fn response(&self, result: Result<Value>) -> Value {
         let mut response = match result {
+            // This null is the protocol's way to say no.
+            Ok(mut body) if self.command == "dataBreakpointInfo" => {
+                body["dataId"] = body["dataId"].clone();
+                json!({ "success": true, "body": body })
+            }
             Ok(body) => json!({ "success": true, "body": without_nulls(body) }),
             Err(Failure::Cancelled) => json!({ "success": false, "message": "cancelled", "body": {} }),
             Err(Failure::Message(message)) => json!({ "success": false, "message": message, "body": {} }),
@@ -85,6 +100,10 @@ pub struct Client {
 impl Client {
     pub fn line(self, from_one: u32) -> u32 {
         from_one.saturating_sub(1) + u32::from(self.lines_start_at1 != Some(false))
+    }
+
+    pub fn line_from_one(self, line: u32) -> u32 {
+        line.saturating_add((self.lines_start_at1 == Some(false)).into())
     }
 
     pub fn first_column(self) -> usize {
@@ -161,8 +180,8 @@ pub struct Modules {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Place {
-    memory_reference: String,
-    offset: Option<i64>,
+    pub memory_reference: String,
+    pub offset: Option<i64>,
 }
 
 impl Place {
@@ -186,10 +205,4 @@ pub struct ReadMemory {
 pub struct Disassemble {
     pub instruction_offset: Option<i32>,
     pub instruction_count: u32,
-}
-
-#[derive(Deserialize)]
-pub struct Breakpoints {
-    #[serde(default)]
-    pub breakpoints: Vec<Value>,
 }

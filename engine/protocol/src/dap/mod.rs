@@ -4,20 +4,28 @@
 //! protocol's requests it takes two of its own: `selectFrame` makes a frame the one that commands act on, and
 //! `refresh` says that a command has run elsewhere. The event `frameSelected` says where a command has gone.
 
+mod breakpoints;
 mod console;
 mod messages;
 mod queries;
+mod running;
 mod shown;
 
+use std::{cell::RefCell, rc::Rc};
+
 pub use messages::{Request, event, output_events};
+pub use running::RunningAdapter;
 use serde_json::{Value, json};
 use wdbg_debugger::{
     Session,
+    control::Movement,
     inspect::{Failure, FrameId, Handles, Result, SourceFile},
 };
 
 use self::{
-    messages::{Breakpoints, Client, OfFrame},
+    breakpoints::ClientBreakpoints,
+    messages::{Client, OfFrame},
+    running::{StartUp, live_capabilities},
     shown::Shown,
 };
 
@@ -38,6 +46,13 @@ pub struct Adapter {
     selection: Option<FrameId>,
     /// The frame that the client's last command named.
     console_frame: Option<u32>,
+    breakpoints: Rc<RefCell<ClientBreakpoints>>,
+    start_up: StartUp,
+    is_launched: bool,
+    /// What the client has asked for, and of which thread, until the host calls [`Adapter::run`].
+    movement: Option<(Movement, u32)>,
+    /// The session's count of stops when the client was last told of one.
+    known_stops: u32,
     /// To follow the response.
     events: Vec<Value>,
 }
@@ -53,6 +68,11 @@ impl Adapter {
             shown: Shown::default(),
             selection: None,
             console_frame: None,
+            breakpoints: Rc::default(),
+            start_up: StartUp::default(),
+            is_launched: false,
+            movement: None,
+            known_stops: 0,
             events: Vec::new(),
         }
     }
@@ -64,35 +84,49 @@ impl Adapter {
         [request.response(result)].into_iter().chain(self.events.drain(..)).collect()
     }
 
-    fn dispatch(&mut self, session: Option<&mut Session>, request: &Request) -> Result<Value> {
+    fn dispatch(&mut self, mut session: Option<&mut Session>, request: &Request) -> Result<Value> {
+        if let Some(result) =
+            self.breakpoints.borrow_mut().handle(session.as_deref_mut(), self.client, request)
+        {
+            return result;
+        }
         match (request.command.as_str(), session) {
-            ("initialize", _) => {
-                (self.client, self.is_configured) = (request.arguments()?, false);
+            ("initialize", session) => {
+                (self.client, self.is_configured, self.is_launched) = (request.arguments()?, false, false);
                 (self.selection, self.console_frame) = (None, None);
+                self.breakpoints = Rc::default();
                 self.events.push(event("initialized", json!({})));
-                return Ok(capabilities());
+                return Ok(capabilities(session.is_none_or(|it| it.is_live())));
             }
-            ("setBreakpoints" | "setFunctionBreakpoints" | "setInstructionBreakpoints", _) => {
-                let refusal =
-                    json!({ "verified": false, "reason": "failed", "message": "A dump cannot run." });
-                let count = request.arguments::<Breakpoints>()?.breakpoints.len();
-                return Ok(json!({ "breakpoints": vec![refusal; count] }));
+            ("cancel", _) => {}
+            ("disconnect", session) => {
+                session
+                    .into_iter()
+                    .for_each(|it| it.leave_target(request.arguments["terminateDebuggee"].as_bool()));
+                self.forget();
             }
-            ("setExceptionBreakpoints" | "cancel", _) => {}
-            ("disconnect", _) => self.forget(),
             ("configurationDone", session) => {
                 self.is_configured = true;
                 session.into_iter().for_each(|session| self.start(session));
             }
-            // The error keeps a client from taking the target to be running.
-            (
-                "continue" | "next" | "stepIn" | "stepOut" | "stepBack" | "reverseContinue" | "restartFrame"
-                | "goto" | "pause",
-                _,
-            ) => return Err(CANNOT_RUN.into()),
             (_, None) => return Err("No dump is open.".into()),
-            ("launch" | "attach", Some(session)) if self.is_configured => self.start(session),
-            ("launch" | "attach", _) => {}
+            ("continue" | "next" | "stepIn" | "stepOut" | "stepBack" | "reverseContinue", Some(session)) => {
+                return self.note_movement(session, request);
+            }
+            // It has stopped by itself meanwhile.
+            ("pause", Some(session)) if session.is_live() => {}
+            // The error keeps a client from taking the target to be running.
+            ("restartFrame" | "goto" | "pause", Some(session)) if !session.is_live() => {
+                return Err(CANNOT_RUN.into());
+            }
+            ("launch" | "attach", Some(session)) => {
+                (self.start_up, self.is_launched) = (request.arguments()?, true);
+                self.start(session);
+            }
+            ("setExpression", Some(session)) => return self.assign(session, request.arguments()?),
+            ("dataBreakpointInfo", Some(session)) => {
+                return self.data_breakpoint_info(session, request.arguments()?);
+            }
             ("selectFrame", Some(session)) => {
                 self.select(session, request.arguments::<OfFrame>()?.frame_id)?
             }
@@ -109,8 +143,16 @@ impl Adapter {
         Ok(json!({}))
     }
 
+    /// Clients send `launch` and `configurationDone` in either order.
     fn start(&mut self, session: &mut Session) {
+        if !self.is_configured || session.is_live() && !self.is_launched {
+            return;
+        }
         self.events.push(event("output", json!({ "category": "console", "output": GREETING })));
+        if session.is_live() {
+            return self.start_live(session);
+        }
+        self.announce_breakpoints(session);
         // If the stack cannot be walked, the client hears why when it asks for it.
         session.select_own_code().ok();
         self.announce_stop(session);
@@ -142,8 +184,8 @@ fn unknown(request: &Request) -> Failure {
     Failure::Message(format!("This debugger has no request '{}'.", request.command))
 }
 
-fn capabilities() -> Value {
-    json!({
+fn capabilities(may_run: bool) -> Value {
+    let mut all = json!({
         "supportsConfigurationDoneRequest": true,
         "supportsDelayedStackTraceLoading": true,
         "supportsEvaluateForHovers": true,
@@ -156,5 +198,9 @@ fn capabilities() -> Value {
         "supportsReadMemoryRequest": true,
         "supportsDisassembleRequest": true,
         "supportsCancelRequest": true,
-    })
+    });
+    if let (Value::Object(all), Value::Object(live), true) = (&mut all, live_capabilities(), may_run) {
+        all.extend(live);
+    }
+    all
 }

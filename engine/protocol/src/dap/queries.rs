@@ -146,7 +146,7 @@ pub fn variable_fields(variable: &Variable) -> Value {
     })
 }
 
-fn threads(session: &Session) -> Value {
+pub fn threads(session: &Session) -> Value {
     let threads = session.threads().into_iter().map(|thread| {
         let name = thread.name.as_deref().filter(|it| !it.is_empty()).unwrap_or("Thread");
         json!({ "id": thread.id, "name": format!("~{} {name} ({:#x})", thread.index, thread.id) })
@@ -165,7 +165,7 @@ fn exception_info(session: &Session, asked: OfThread) -> Result<Value> {
     Ok(json!({
         "exceptionId": format!("{} ({})", exception.name, exception.code),
         "description": exception.description,
-        "breakMode": "unhandled",
+        "breakMode": if session.last_stop().is_none_or(|it| it.reason.is_second_chance()) { "unhandled" } else { "always" },
     }))
 }
 
@@ -205,6 +205,6 @@ fn read_memory(session: &Session, address: u64, ReadMemory { count }: ReadMemory
     )
 }
 
-fn reference(address: u64) -> String {
+pub fn reference(address: u64) -> String {
     format!("{address:#x}")
 }

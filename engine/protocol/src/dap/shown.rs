@@ -38,6 +38,13 @@ impl Shown {
 impl Adapter {
     /// Tells the client whatever a command has changed.
     pub(super) fn refresh(&mut self, session: &mut Session) {
+        if self.known_stops != session.stop_count() {
+            return self.announce_new_stop(session);
+        }
+        if session.is_live() && !session.can_run() {
+            return;
+        }
+        self.announce_breakpoints(session);
         if self.selection.is_none() || self.is_outdated(session) {
             return self.announce_stop(session);
         }
@@ -91,7 +98,7 @@ impl Adapter {
     fn announce_thread(&mut self, session: &Session, thread: usize, is_for_all: bool) {
         let stop = session.stop();
         let exception = stop.exception.filter(|_| stop.thread == thread);
-        let body = json!({
+        let mut body = json!({
             "reason": if exception.is_some() { "exception" } else { "pause" },
             "description": exception.as_ref().map_or("Paused", |it| &it.name),
             "text": exception.as_ref().map(|it| &it.description),
@@ -99,6 +106,9 @@ impl Adapter {
             "allThreadsStopped": is_for_all,
             "preserveFocusHint": thread != session.selection().thread,
         });
+        if stop.thread == thread {
+            self.describe_stop(session, &mut body);
+        }
         self.events.push(event("stopped", body));
     }
 
@@ -109,7 +119,7 @@ impl Adapter {
     }
 
     /// Watches are not checked here, since they may have effects. This makes the client evaluate them again.
-    fn invalidate(&mut self, area: &str) {
+    pub(super) fn invalidate(&mut self, area: &str) {
         if self.client.supports_invalidated_event {
             self.events.push(event("invalidated", json!({ "areas": [area] })));
         }

@@ -3,46 +3,84 @@
 use std::{
     cell::{Cell, RefCell},
     io::{self, Write},
-    sync::Arc,
+    rc::Rc,
 };
 
-use serde_json::Value;
-use wdbg_debugger::Line;
-use wdbg_protocol::dap::output_events;
+use serde_json::{Value, json};
+use wdbg_debugger::{Errand, Line};
+use wdbg_protocol::dap::{RunningAdapter, event, output_events};
 
-use super::input::Cancels;
+use super::input::Input;
 use crate::host::Ui;
 
 const LINES_PER_EVENT: usize = 512;
 
 pub struct Client {
-    cancels: Arc<Cancels>,
-    last_seq: Cell<u32>,
+    input: Rc<Input>,
+    output: Rc<Pipe>,
     pending: RefCell<Vec<Line>>,
+    /// Serves the requests that come while the target runs. Without it, they wait.
+    pub errands: RefCell<Option<RunningAdapter>>,
 }
 
-impl Client {
-    pub fn new(cancels: Arc<Cancels>) -> Self {
-        Client { cancels, last_seq: Cell::new(0), pending: RefCell::default() }
-    }
+#[derive(Default)]
+struct Pipe {
+    last_seq: Cell<u32>,
+}
 
-    pub fn send(&self, mut message: Value) {
+impl Pipe {
+    fn send(&self, mut message: Value) {
         self.last_seq.update(|it| it + 1);
         message["seq"] = self.last_seq.get().into();
         let (text, mut out) = (message.to_string(), io::stdout().lock());
         // A client that has gone also closes the input, which ends the program.
         write!(out, "Content-Length: {}\r\n\r\n{text}", text.len()).and_then(|()| out.flush()).ok();
     }
+}
 
-    pub fn flush(&self) {
-        output_events(&self.pending.take()).for_each(|event| self.send(event));
+impl Client {
+    pub fn new(input: Rc<Input>) -> Self {
+        Client { input, output: Rc::default(), pending: RefCell::default(), errands: RefCell::default() }
+    }
+
+    /// After any output that is waiting.
+    pub fn send_all(&self, messages: Vec<Value>) {
+        output_events(&self.pending.take()).chain(messages).for_each(|it| self.output.send(it));
+    }
+
+    fn flush(&self) {
+        self.send_all(Vec::new());
     }
 }
 
 /// The protocol has no way to clear a console or open a file, and the adapter reports a quit itself.
 impl Ui for Client {
     fn is_cancelled(&self) -> bool {
-        self.cancels.is_cancelled()
+        self.input.cancels().is_cancelled()
+    }
+
+    fn withdraw_cancel(&self) {
+        self.input.cancels().set_cancelled(false);
+    }
+
+    fn running(&self, is_running: bool) {
+        if is_running && self.errands.borrow().is_some() {
+            self.send_all(vec![event("continued", json!({ "threadId": 0, "allThreadsContinued": true }))]);
+        }
+    }
+
+    fn while_running(&self) -> Option<Errand> {
+        self.flush();
+        let (adapter, output) = (self.errands.borrow().clone()?, self.output.clone());
+        let request = self.input.next_unless("disconnect")?;
+        if request.command == "pause" {
+            self.input.cancels().set_cancelled(true);
+            output.send(request.response(Ok(json!({}))));
+            return None;
+        }
+        Some(Box::new(move |session| {
+            adapter.handle(session, &request).into_iter().for_each(|it| output.send(it))
+        }))
     }
 
     fn progress(&self, _: &str) {

@@ -1,6 +1,7 @@
 //! Reads requests on a thread of its own, so that a cancel is heard while the engine works.
 
 use std::{
+    cell::Cell,
     collections::HashMap,
     io::{self, BufRead, Read},
     sync::{
@@ -19,6 +20,8 @@ const MESSAGE_LIMIT: u64 = 16 << 20;
 
 pub struct Input {
     requests: Receiver<Result<Request>>,
+    /// One that has been looked at and left.
+    held: Cell<Option<Result<Request>>>,
     cancels: Arc<Cancels>,
 }
 
@@ -51,16 +54,30 @@ impl Input {
             }
             shared.cancel(|_| true);
         });
-        Input { requests, cancels }
+        Input { requests, held: Cell::default(), cancels }
     }
 
-    pub fn cancels(&self) -> Arc<Cancels> {
-        self.cancels.clone()
+    pub fn cancels(&self) -> &Cancels {
+        &self.cancels
+    }
+
+    /// A request that is already there, to be served within the present one.
+    pub fn next_unless(&self, command: &str) -> Option<Request> {
+        match self.held.take().or_else(|| self.requests.try_recv().ok())? {
+            Ok(request) if request.command != command => {
+                self.cancels.open().waiting.remove(&request.seq);
+                Some(request)
+            }
+            other => {
+                self.held.set(Some(other));
+                None
+            }
+        }
     }
 
     /// `None` once the client has gone.
     pub fn next(&self) -> Result<Option<Request>> {
-        let Ok(request) = self.requests.recv() else { return Ok(None) };
+        let Some(request) = self.held.take().or_else(|| self.requests.recv().ok()) else { return Ok(None) };
         let (request, mut open) = (request?, self.cancels.open());
         open.running = Some(request.seq);
         self.cancels.is_cancelled.store(open.waiting.remove(&request.seq) == Some(true), Relaxed);
@@ -71,6 +88,10 @@ impl Input {
 impl Cancels {
     pub fn is_cancelled(&self) -> bool {
         self.is_cancelled.load(Relaxed)
+    }
+
+    pub fn set_cancelled(&self, is_cancelled: bool) {
+        self.is_cancelled.store(is_cancelled, Relaxed);
     }
 
     fn hear(&self, request: &Request) {
