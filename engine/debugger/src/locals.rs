@@ -1,5 +1,6 @@
 //! A frame's parameters and local variables.
 
+pub mod convention;
 mod placement;
 
 use std::{collections::HashMap, rc::Rc};
@@ -52,6 +53,7 @@ impl Session {
         let variables = self.variables_at(address, frame.inline_depth, is_in_call)?;
         let placement = Placement::new(self, frame);
         let mut locals = Vec::from_iter(variables.iter().map(|it| placement.read(it)));
+        self.take_arguments(frame, &variables, &mut locals);
         // MSVC drops the blocks of optimised code, so of namesakes in one scope the live one is the one meant.
         let mut firsts = HashMap::new();
         for (index, variable) in variables.iter().enumerate() {
@@ -63,6 +65,24 @@ impl Session {
         // It also repeats a variable for each copy of its code.
         locals.dedup_by(|a, b| a.storage.is_some() && (&a.name, &a.storage) == (&b.name, &b.storage));
         Some(locals)
+    }
+
+    /// At the first instruction of an unoptimised function, its parameters are still where the caller put them.
+    fn take_arguments(&self, frame: &StackFrame, variables: &[Variable], locals: &mut [Local]) {
+        let is_at_entry =
+            frame.physical.is_interrupted && frame.inline_depth == 0 && frame.site.start == frame.physical.ip;
+        let parameters = Vec::from_iter(locals.iter_mut().zip(variables).filter(|it| it.0.is_parameter));
+        if !is_at_entry || parameters.iter().any(|(local, _)| local.is_available()) {
+            return;
+        }
+        let arguments = self.arguments_of(frame.physical.ip, &[]).filter(|it| it.len() == parameters.len());
+        for ((local, variable), argument) in parameters.into_iter().zip(arguments.into_iter().flatten()) {
+            if let Some(value) =
+                argument.value(&frame.physical.recovered).filter(|_| variable.eventual.is_some())
+            {
+                local.value = value;
+            }
+        }
     }
 
     /// What `name` or `$!name` is in MASM: a local's address, or its bits if it is in a register. `position` is the

@@ -20,6 +20,7 @@ use crate::{
 impl Machine<'_> {
     /// The thread is the current one. Succeeds if the target is to carry on as before.
     pub fn meet(&mut self, thread_id: u32, traps: &[Trap]) -> Moved {
+        self.end_any_call(thread_id)?;
         if let Some(trap) = traps.iter().find(|it| it.is_on_code()) {
             self.session.control.resting.insert(thread_id, trap.address);
         }
@@ -97,7 +98,8 @@ impl Machine<'_> {
 impl Session {
     pub(super) fn breakpoint_traps(&self) -> BTreeSet<Trap> {
         let enabled = self.set_up.breakpoints.all().map(|it| it.1).filter(|it| it.is_enabled);
-        enabled.flat_map(|it| it.addresses().map(|address| Trap { address, access: it.access })).collect()
+        let traps = enabled.flat_map(|it| it.addresses().map(|address| Trap { address, access: it.access }));
+        traps.chain(self.call_returns().map(Trap::software)).collect()
     }
 
     pub(super) fn refused_trap(&self, trap: Trap, error: &io::Error) -> Error {

@@ -3,6 +3,7 @@
 //! `machine` moves a thread by one instruction or runs to a trap, and deals with all that happens on the way.
 //! `orders` builds every kind of step from those two. A command that runs the target blocks until it stops again.
 
+mod call;
 mod events;
 mod hits;
 mod lifecycle;
@@ -76,6 +77,8 @@ pub(crate) struct Control {
     traps: BTreeSet<Trap>,
     /// The threads that have met the trap at an address, or stood there before it was set, and must get past it.
     resting: BTreeMap<u32, u64>,
+    /// By thread.
+    calls: BTreeMap<u32, call::Call>,
     /// Whether the program's handlers are to get the exception that it stopped at, unless the user says otherwise.
     passes_exception: bool,
     /// The inlined calls at the instruction pointer that stepping by lines has not yet gone into.

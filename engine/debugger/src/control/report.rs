@@ -103,12 +103,13 @@ impl Session {
             _ if is_float || ty.record().is_some() || !(1..=8).contains(&ty.size()) => return None,
             _ => self.register("$retreg64").ok()??,
         };
-        Some(Value::held(ty, bits.to_le_bytes().map(Some)))
+        let bytes = bits.to_le_bytes().into_iter().take(ty.size() as usize).map(Some);
+        Some(Value::held(ty, bytes))
     }
 
     pub(super) fn result_text(&self, function: u64, form: Results) -> Option<String> {
         if let (Results::Typed, Some(value)) = (form, self.result_of(function)) {
-            return Some(format!(" = {}", text::brief(self, &value)));
+            return Some(format!(" = {} {}", value.ty, text::brief(self, &value)));
         }
         let name = match self.arch() {
             Arch::X86 => "eax",

@@ -27,6 +27,7 @@ pub struct Variables {
     pub last_expression: Cell<u64>,
     pub last_displayed: u64,
     pub list_entry: u64,
+    pub call_result: Option<Value>,
 }
 
 pub struct PseudoRegister {
@@ -142,6 +143,9 @@ impl Session {
         let name = name.to_ascii_lowercase();
         if let Some(index) = temporary_index(&name) {
             return Ok(Some(self.variables.temporaries.borrow()[index].clone()));
+        }
+        if name == "$callret" && self.variables.call_result.is_some() {
+            return Ok(self.variables.call_result.clone());
         }
         if let Some(index) = numbered(&name, "$exr_param") {
             return Ok(self.exception()?.record.parameters.get(index).copied().map(Value::unsigned));

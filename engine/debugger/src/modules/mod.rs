@@ -80,9 +80,10 @@ impl ModuleSet {
         let old = std::mem::replace(self, fresh).loaded;
         let mut old = HashMap::<_, _>::from_iter(old.into_iter().map(|it| (it.info.base, it)));
         for module in &mut self.loaded {
-            match old.remove(&module.info.base).filter(|it| it.info.image == module.info.image) {
-                Some(known) => (module.state, module.was_peeked_at) = (known.state, known.was_peeked_at),
-                None => self.shared.images.finder.store.borrow_mut().look_near(&module.info),
+            self.shared.images.finder.store.borrow_mut().look_near(&module.info);
+            if let Some(known) = old.remove(&module.info.base).filter(|it| it.info.image == module.info.image)
+            {
+                (module.state, module.was_peeked_at) = (known.state, known.was_peeked_at);
             }
         }
         // The program may have been built since the last search.

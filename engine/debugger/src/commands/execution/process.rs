@@ -5,7 +5,9 @@ use wdbg_model::{Connection, Launch};
 use super::grammar::Operands;
 use crate::{
     Session,
+    args::Args,
     error::{Error, Result},
+    expression::{Expression, NoNames},
     output::Output,
 };
 
@@ -54,8 +56,32 @@ pub fn act(session: &mut Session, out: &mut Output, name: &str, operands: &Opera
             freed.map_err(|error| format!("Free failed: {error}"))?;
             out.line(format_args!("Freed {size:x} bytes starting at {}", session.arch().format(address)))
         }
-        _ => Err(format!("{name} is not implemented for this target.").into()),
+        _ => call(session, out, operands),
     }
+}
+
+fn call(session: &mut Session, out: &mut Output, operands: &Operands) -> Result {
+    let Some(text) = operands.text("Function(Arguments)") else {
+        return session.drop_call(operands.text("/c").is_some_and(|it| it.ends_with('C')));
+    };
+    let syntax = session.settings.syntax;
+    let address = |args: &mut Args| session.address(&Expression::parse(args)?);
+    let (function, arguments) = Args::apart(text, syntax, |args| {
+        let (function, mut arguments) = (address(args)?, Vec::new());
+        args.expect("(")?;
+        while !args.eat(")") {
+            arguments.push(session.evaluate_model(&Expression::parse_model(args)?, &NoNames)?);
+            args.eat(",");
+        }
+        Ok((function, arguments))
+    })?;
+    let prototype = operands.text("Prototype").map_or(Ok(function), |it| Args::apart(it, syntax, address))?;
+    session.set_up_call(function, prototype, &arguments)?;
+    out.lines(
+        "Thread is set up for call, 'g' will execute.\n\
+         WARNING: This can have serious side-effects,\n\
+         including deadlocks and corruption of the debuggee.\n",
+    )
 }
 
 fn size(session: &Session, operands: &Operands) -> Result<u64> {
