@@ -35,16 +35,45 @@ describe("the full set", () => {
         .sort()
         .join(" ");
     expect(names(tools)).toBe(
-      "backtrace crash_triage debug_batch decode_ioctl device_object disassemble driver_object dx end_session " +
-        "exception_triage execute heap_allocations heap_census heap_chunk heap_diagnostics heap_list interrupt " +
-        "ioctl_map irp_stack modules open_dump pool_census pool_chunk pool_diagnostics pool_find_tag read_memory " +
-        "registers server_log session_status set_symbol_path threads walk_memory",
+      "attach_process backtrace break_in breakpoints clear_breakpoints continue_async crash_triage " +
+        "debug_batch decode_ioctl device_object disassemble driver_object dx end_session exception_triage " +
+        "execute go heap_allocations heap_census heap_chunk heap_diagnostics heap_list interrupt ioctl_map " +
+        "irp_stack launch modules open_dump pool_census pool_chunk pool_diagnostics pool_find_tag " +
+        "read_memory registers run_to_address server_log session_status set_breakpoint set_symbol_path " +
+        "step_into step_over threads wait_for_stop walk_memory",
     );
     expect(names(tools.filter((it) => it.annotations.destructiveHint))).toBe(
-      "debug_batch dx end_session execute set_symbol_path",
+      "attach_process clear_breakpoints continue_async debug_batch dx end_session execute go launch " +
+        "run_to_address set_breakpoint set_symbol_path step_into step_over",
     );
-    expect(names(tools.filter((it) => !it.inputSchema.properties.session_id))).toBe("decode_ioctl open_dump");
+    expect(names(tools.filter((it) => !it.inputSchema.properties.session_id))).toBe(
+      "attach_process decode_ioctl launch open_dump",
+    );
     expect(names(tools.filter((it) => !it.outputSchema))).toBe("");
+  });
+
+  test("says that a dump cannot run", async () => {
+    const { failure, open, status } = await startServer();
+    const id = await open(crashDump);
+    const calls = {
+      go: {},
+      step_into: {},
+      continue_async: {},
+      wait_for_stop: {},
+      break_in: {},
+      set_breakpoint: { expression: "crash" },
+      debug_batch: { steps: [{ op: "eval", expr: "1" }], leave_running: true },
+    };
+    for (const [name, args] of Object.entries(calls)) {
+      expect((await failure(name, args)).message, name).toContain("is a dump");
+    }
+    expect(await status(id)).not.toHaveProperty("target_state");
+  });
+
+  test("starts at the exception, and not where its thread went next", async () => {
+    const { ok, open } = await startServer();
+    await open(crashDump);
+    expect((await ok("backtrace")).context.at_exception).toBe(true);
   });
 
   test("triages a crash", async () => {

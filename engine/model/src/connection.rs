@@ -34,3 +34,38 @@ pub struct Launch {
     #[serde(default)]
     pub environment: BTreeMap<String, Option<String>>,
 }
+
+impl Launch {
+    /// Splits a command line as Windows programs do. Quotes keep words together, and backslashes are themselves
+    /// except before a quote, where two stand for one and an odd one makes the quote a part of the word.
+    pub fn of_line(line: &str) -> Self {
+        let (mut words, mut word) = (Vec::new(), None::<String>);
+        let (mut is_quoted, mut backslashes) = (false, 0);
+        for c in line.chars() {
+            if c.is_whitespace() && !is_quoted {
+                words.extend(word.take());
+            } else if c == '"' {
+                let word = word.get_or_insert_default();
+                word.truncate(word.len() - usize::div_ceil(backslashes, 2));
+                if backslashes % 2 == 1 { word.push(c) } else { is_quoted = !is_quoted }
+            } else {
+                word.get_or_insert_default().push(c);
+            }
+            backslashes = if c == '\\' { backslashes + 1 } else { 0 };
+        }
+        let mut words = words.into_iter().chain(word);
+        Launch { program: words.next().unwrap_or_default(), arguments: words.collect(), ..Launch::default() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_split_as_windows_splits_it() {
+        let launch = Launch::of_line(r#" "C:\a b\c.exe"  x\\y "" a\"b "d\\" e"f g"h "open "#);
+        assert_eq!(launch.program, r"C:\a b\c.exe");
+        assert_eq!(launch.arguments, [r"x\\y", "", "a\"b", r"d\", "ef gh", "open "]);
+    }
+}

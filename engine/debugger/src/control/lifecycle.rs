@@ -57,10 +57,11 @@ impl Session {
         }
         (self.first_arch, self.target) = (target.arch, target);
         self.modules = self.modules.for_target(&mut self.target);
-        let Control { stop_count, shows_registers, detaches_on_quit, .. } = self.control;
+        let Control { stop_count, target_count, shows_registers, detaches_on_quit, .. } = self.control;
         self.control = Control {
             connection: Some(connection),
             stop_count,
+            target_count: target_count + 1,
             shows_registers,
             detaches_on_quit,
             ..Control::default()

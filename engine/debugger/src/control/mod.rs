@@ -68,6 +68,7 @@ pub(crate) struct Control {
     /// The latest, which while an event's commands run is that event.
     stopped: Option<Stopped>,
     stop_count: u32,
+    target_count: u32,
     /// What `.lastevent` says, and when that was.
     pub last_event: Option<(String, Duration)>,
     /// What `pr` and `tr` have chosen.
@@ -129,6 +130,11 @@ impl Session {
     /// Rises each time that the target stops for the user, or ends.
     pub fn stop_count(&self) -> u32 {
         self.control.stop_count
+    }
+
+    /// Rises each time that the session takes up another process, whose id may well be the same.
+    pub fn target_count(&self) -> u32 {
+        self.control.target_count
     }
 
     /// A dump has none.

@@ -40,6 +40,10 @@ impl Session {
         Context { frame: self.selection(), is_exception }
     }
 
+    pub fn registers_of_threads(&self) -> Vec<Registers> {
+        (0..self.threads().len()).filter_map(|thread| self.thread_registers(thread).ok()).collect()
+    }
+
     /// Below the top of the stack, only those that unwinding recovers are known.
     pub fn frame_registers(&self) -> Result<Registers> {
         if self.scope.frame == 0 {

@@ -62,6 +62,14 @@ impl Session {
         Ok(self.stack(self.registers()?, limit)?.iter().map(|it| self.trace_frame(it)).collect())
     }
 
+    /// The thread that a live target last stopped in, and where that is, whatever has been selected since.
+    pub fn stop_frame(&self) -> Option<(usize, TraceFrame)> {
+        let thread = self.thread_index(self.last_stop()?.thread_id)?;
+        let frames =
+            self.stack(self.thread_registers(thread).ok()?, self.control.unentered_inlines + 1).ok()?;
+        Some((thread, self.trace_frame(frames.last()?)))
+    }
+
     /// What `!analyze` finds.
     pub fn triage(&mut self) -> Result<Triage> {
         Ok(self.with_analysis(false, Session::triage_from)?)

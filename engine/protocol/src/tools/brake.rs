@@ -2,8 +2,11 @@
 
 use std::{
     sync::{Mutex, MutexGuard},
-    time::Instant,
+    time::{Duration, Instant},
 };
+
+/// How long a target that was broken into may take to show where it is.
+const EASING: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
@@ -22,6 +25,7 @@ struct State {
     request: Option<Stop>,
     ignores_requests: bool,
     applied: Option<Stop>,
+    eased_until: Option<Instant>,
 }
 
 impl Brake {
@@ -40,7 +44,32 @@ impl Brake {
         let request = state.request.filter(|_| !state.ignores_requests);
         let timeout = state.deadline.filter(|&it| it <= Instant::now()).map(|_| Stop::TimedOut);
         state.applied = state.applied.or(request).or(timeout);
-        state.applied
+        state.applied.filter(|_| state.eased_until.is_none_or(|it| it <= Instant::now()))
+    }
+
+    /// Lets work that it has stopped go on for a moment. [`Brake::applied`] still says why that was.
+    pub fn ease(&self) {
+        if self.check().is_some() {
+            self.state().eased_until = Some(Instant::now() + EASING);
+        }
+    }
+
+    pub fn press_again(&self) {
+        self.state().eased_until = None;
+    }
+
+    /// Gives some work a limit of its own, which holds nothing back afterwards. Also says whether time ran out.
+    pub(super) fn within<T>(&self, limit: Option<Duration>, work: impl FnOnce() -> T) -> (T, bool) {
+        let outer = self.deadline();
+        self.state().deadline = outer.into_iter().chain(limit.map(|it| Instant::now() + it)).min();
+        let result = work();
+        let mut state = self.state();
+        let ran_out = state.applied == Some(Stop::TimedOut);
+        state.deadline = outer;
+        if ran_out && outer.is_none_or(|it| Instant::now() < it) {
+            (state.applied, state.eased_until) = (None, None);
+        }
+        (result, ran_out)
     }
 
     /// What [`Brake::check`] has answered. A stop that came too late to be seen has cut nothing short.

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use wdbg_debugger::inspect;
 
 use super::ToolResult;
 
@@ -32,6 +33,7 @@ pub enum Category {
     StaleSession,
     WorkerLost,
     Capacity,
+    TargetRunning,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
@@ -44,6 +46,15 @@ pub enum TargetCreated {
 impl Category {
     pub fn because(self, message: impl Into<String>) -> Failure {
         Failure { error: Cause { category: self, message: message.into(), session_id: None }, target: None }
+    }
+}
+
+impl From<inspect::Failure> for Failure {
+    fn from(failure: inspect::Failure) -> Self {
+        match failure {
+            inspect::Failure::Message(message) => Category::Debugger.because(message),
+            inspect::Failure::Cancelled => Category::Interrupted.because("The call was stopped."),
+        }
     }
 }
 

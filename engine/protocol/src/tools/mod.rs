@@ -7,6 +7,7 @@ mod brake;
 pub mod decode;
 mod failure;
 pub mod inspect;
+pub mod live;
 pub mod sessions;
 
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
@@ -68,9 +69,12 @@ pub fn all() -> impl Iterator<Item = &'static Tool> {
         allocators::TOOLS,
         decode::TOOLS,
         batch::TOOLS,
+        live::TOOLS,
+        live::ERRANDS,
     ]
     .into_iter()
     .flatten()
+    .chain(live::MOVES.iter().map(|it| &it.tool))
 }
 
 /// Runs a tool of the full set.

@@ -1,10 +1,17 @@
 //! The tools that open, list and end sessions. Their host answers them.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use wdbg_debugger::Summary;
 
-use super::{Access, Tool, schema};
+use super::{
+    Access, Tool,
+    live::{Stop, TargetState},
+    schema,
+};
 
 pub static TOOLS: &[Tool] = &[
     Tool {
@@ -12,9 +19,30 @@ pub static TOOLS: &[Tool] = &[
         title: "Open Dump",
         description: "Opens a Windows crash dump in a new session, which becomes the current one. Returns a summary \
                       and the session_id to pass to later calls. Up to four sessions stay open; a fifth closes the \
-                      oldest idle one. If this times out, ask session_status instead of opening again.",
+                      oldest idle one that has no live process. If this times out, ask session_status instead of opening again.",
         access: Access::Additive,
         input: schema::<OpenDump>,
+        output: Some(schema::<Opened>),
+        run: None,
+    },
+    Tool {
+        name: "launch",
+        title: "Launch",
+        description: "Starts a Windows program under the debugger, in a new session, and stops it before its own \
+                      code runs. Set breakpoints, and then call go. It has no input, its output comes with each \
+                      stop, and it is ended with its session.",
+        access: Access::Destructive,
+        input: schema::<LaunchProgram>,
+        output: Some(schema::<Opened>),
+        run: None,
+    },
+    Tool {
+        name: "attach_process",
+        title: "Attach to Process",
+        description: "Attaches to a running Windows process, in a new session, and stops it until you call go or \
+                      continue_async. When the session ends, its breakpoints are removed and it runs on.",
+        access: Access::Destructive,
+        input: schema::<AttachProcess>,
         output: Some(schema::<Opened>),
         run: None,
     },
@@ -22,7 +50,8 @@ pub static TOOLS: &[Tool] = &[
         name: "end_session",
         title: "End Session",
         description: "Stops what a session is running, and closes it. A running debug_batch first runs its `always` \
-                      steps. A session that hangs is ended by force. Other sessions are not affected.",
+                      steps. A launched process is ended, and an attached one runs on without its breakpoints. \
+                      A session that hangs is ended by force. Other sessions are not affected.",
         access: Access::Destructive,
         input: schema::<Choice>,
         output: Some(schema::<Ended>),
@@ -31,7 +60,8 @@ pub static TOOLS: &[Tool] = &[
     Tool {
         name: "session_status",
         title: "Session Status",
-        description: "Lists the sessions that are open or opening, and which is current. With a session_id, says \
+        description: "Lists the sessions that are open or opening, which is current, and whether each live \
+                      target is stopped, running or gone. With a session_id, says \
                       what became of that one, even if it failed or was closed. Answers while sessions are busy.",
         access: Access::ReadOnly,
         input: schema::<StatusQuery>,
@@ -67,6 +97,23 @@ pub struct OpenDump {
     pub path: String,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LaunchProgram {
+    /// The program's path on the server's machine, and its arguments, quoted as Windows does. No shell reads it.
+    pub command_line: String,
+    /// The default is the server's.
+    pub working_directory: Option<String>,
+    /// Variables to add to the server's. A null removes one.
+    pub environment: Option<BTreeMap<String, Option<String>>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AttachProcess {
+    pub pid: u32,
+}
+
 // A misspelt `session_id` must not end the current session.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -89,6 +136,12 @@ pub struct Overview {
     /// What the debugger prints on opening the target.
     pub report: String,
     pub summary: TargetSummary,
+    /// Absent for a dump, as `stop` is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_state: Option<TargetState>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Stop>")]
+    pub stop: Option<Value>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -171,6 +224,9 @@ pub struct SessionStatus {
     pub live: bool,
     /// The tool that it is busy with.
     pub running: Option<String>,
+    /// Absent for a dump.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_state: Option<TargetState>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]

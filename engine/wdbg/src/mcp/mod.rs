@@ -1,8 +1,10 @@
 //! `wdbg mcp`: the tool table for any client of the Model Context Protocol, on standard input and output.
 //!
 //! `handler` speaks the protocol, and `full` or `safe` chooses a call's session. The `supervisor` keeps the sessions.
-//! Each `session` has a `worker` process, which alone knows what its target is.
+//! Each `session` has a `worker` process, which alone knows what its target is, and whose `agent` is the front end
+//! of that target.
 
+mod agent;
 mod full;
 mod handler;
 mod log;
@@ -21,11 +23,11 @@ pub use self::worker::{WORD as WORKER_WORD, serve as serve_parent};
 use self::{full::Full, handler::Handler, safe::Safe, supervisor::Supervisor};
 use crate::host::Search;
 
-/// Lets an AI agent debug crash dumps. An MCP client starts this, and talks to it on standard input and output.
+/// Lets an AI agent debug crash dumps and live processes. An MCP client starts this, and talks to it on standard input and output.
 #[derive(Parser)]
 #[command(name = "wdbg mcp", bin_name = "wdbg mcp")]
 #[command(
-    after_help = "Without --safe, the agent can read a dump's memory and paths, and read and write your files."
+    after_help = "Without --safe, the agent can read a dump's memory and paths, read and write your files, and run programs."
 )]
 struct Cli {
     /// Offer only the seven tools that reveal neither memory nor paths, and download nothing

@@ -16,7 +16,7 @@ use wdbg_protocol::tools::{Category, Failure, Tool, read_arguments, sessions::St
 use super::{
     session::{Answer, Opener, Session},
     supervisor::Supervisor,
-    worker::Job,
+    worker::{Job, Opening},
 };
 use crate::host::Search;
 
@@ -80,11 +80,12 @@ impl Safe {
                 if let Some(session) = outdated {
                     session.end("its file was replaced");
                 }
-                let job = Job::OpenDump {
+                let job = Job::Open(Box::new(Opening {
                     path: path.clone(),
+                    connection: None,
                     search: self.search.clone(),
                     symbol_paths: Vec::new(),
-                };
+                }));
                 self.supervisor.open(Opener { tool: OPEN, kind: "dump", target: path, job })?.0
             }
         };

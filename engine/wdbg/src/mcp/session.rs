@@ -10,13 +10,15 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 use wdbg_protocol::tools::{
-    Category, Failure, ToolResult, name_of,
+    Category, Failure, ToolResult,
+    live::TargetState,
+    name_of,
     sessions::{Ended, Level, SessionStatus, State},
 };
 
 use super::{
     log::Log,
-    worker::{self, GRACE, Job, Order, Reply},
+    worker::{self, GRACE, Job, Note, Order},
 };
 use crate::subprocess::Subprocess;
 
@@ -35,6 +37,7 @@ pub struct Session {
     pub kind: &'static str,
     pub target: String,
     pub created: Instant,
+    parting: Duration,
     /// Held from when a job is sent until it is answered, even if its caller has given up.
     turn: Arc<sync::Mutex<()>>,
     inner: Mutex<Inner>,
@@ -47,6 +50,7 @@ struct Inner {
     state: State,
     since: Instant,
     running: Option<Running>,
+    target_state: Option<TargetState>,
 }
 
 struct Running {
@@ -66,9 +70,9 @@ pub struct Waiting {
 impl Session {
     /// The open has no deadline of its own.
     pub fn start(id: String, opener: Opener, log: Arc<Log>) -> Result<(Arc<Self>, Waiting), Failure> {
-        let (sender, replies) = mpsc::unbounded_channel();
+        let (sender, notes) = mpsc::unbounded_channel();
         let process =
-            Subprocess::start(worker::WORD, move |reply| drop(sender.send(reply))).map_err(|error| {
+            Subprocess::start(worker::WORD, move |note| drop(sender.send(note))).map_err(|error| {
                 Category::WorkerLost.because(format!("No process could be started: {error}."))
             })?;
         log.add(Level::Info, Some(&id), format!("started process {} for a {}", process.id(), opener.kind));
@@ -78,14 +82,21 @@ impl Session {
             kind: opener.kind,
             target: opener.target,
             created: now,
+            parting: opener.job.parting(),
             turn: Arc::default(),
-            inner: Mutex::new(Inner { process, state: State::Opening, since: now, running: None }),
+            inner: Mutex::new(Inner {
+                process,
+                state: State::Opening,
+                since: now,
+                running: None,
+                target_state: None,
+            }),
             has_exited: watch::Sender::new(false),
             log,
         });
         let turn = session.turn.clone().try_lock_owned().expect("a new lock");
         let waiting = session.send(opener.tool, opener.job, None, turn)?;
-        tokio::spawn(session.clone().listen(replies));
+        tokio::spawn(session.clone().listen(notes));
         Ok((session, waiting))
     }
 
@@ -121,6 +132,11 @@ impl Session {
         inner.running.is_some()
     }
 
+    /// Stops a target that the present call is running, or waiting for.
+    pub fn break_in(&self) {
+        self.inner().process.send(&Order::BreakIn);
+    }
+
     /// Takes no more calls from now on, and sees to it that the process ends, whether or not the result is awaited.
     pub fn end(self: &Arc<Self>, why: &'static str) -> tokio::task::JoinHandle<Ended> {
         let (session, start) = (self.clone(), Instant::now());
@@ -131,7 +147,7 @@ impl Session {
         }
         inner.process.close_input();
         let cleanup_deadline = inner.running.as_ref().and_then(|it| it.cleanup_deadline);
-        let patience = cleanup_deadline.map_or(start, |it| it.max(start)) + GRACE;
+        let patience = cleanup_deadline.map_or(start, |it| it.max(start)) + self.parting + GRACE;
         tokio::spawn(async move {
             let released = timeout_at(patience, session.exit()).await.is_ok();
             if !released {
@@ -150,6 +166,19 @@ impl Session {
 
     pub fn is_idle(&self) -> bool {
         self.turn.try_lock().is_ok()
+    }
+
+    /// Whether closing it would lose nothing that opening it again could not bring back.
+    pub fn is_spare(&self) -> bool {
+        self.is_idle() && self.target_state().is_none_or(|it| it == TargetState::Gone)
+    }
+
+    pub fn target_state(&self) -> Option<TargetState> {
+        self.inner().target_state
+    }
+
+    pub fn process_id(&self) -> u32 {
+        self.inner().process.id()
     }
 
     /// Whether it runs a job that nobody waits for any more.
@@ -181,6 +210,9 @@ impl Session {
             current,
             live: inner.state.is_live(),
             running: inner.running.as_ref().map(|it| it.tool.into()),
+            target_state: inner
+                .target_state
+                .map(|it| if inner.state.is_live() { it } else { TargetState::Gone }),
         }
     }
 
@@ -210,11 +242,14 @@ impl Session {
         Ok(Waiting { session: self.clone(), answer })
     }
 
-    async fn listen(self: Arc<Self>, mut replies: mpsc::UnboundedReceiver<Reply>) {
-        while let Some(Reply { result, has_quit }) = replies.recv().await {
-            self.deliver(result.or_failure().map_err(|it| self.failure(it.error.category, it.error.message)));
-            if has_quit {
-                self.end("a command quit it");
+    async fn listen(self: Arc<Self>, mut notes: mpsc::UnboundedReceiver<Note>) {
+        while let Some(note) = notes.recv().await {
+            match note {
+                Note::Answer(result) => self.deliver(
+                    result.or_failure().map_err(|it| self.failure(it.error.category, it.error.message)),
+                ),
+                Note::Target(state) => self.inner().target_state = state,
+                Note::Quit => drop(self.end("a command quit it")),
             }
         }
         let status = self.inner().process.end();

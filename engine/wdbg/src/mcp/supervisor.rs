@@ -39,7 +39,7 @@ impl Supervisor {
 
     /// The open goes on whether or not its answer is awaited.
     pub fn open(self: &Arc<Self>, opener: Opener) -> Result<(Arc<Session>, JoinHandle<Answer>), Failure> {
-        if self.live().iter().filter(|session| !session.is_idle()).count() >= SESSION_LIMIT {
+        if self.live().iter().filter(|session| !session.is_spare()).count() >= SESSION_LIMIT {
             self.log.add(Level::Warn, None, "an open was refused, as all sessions are busy");
             return Err(no_room());
         }
@@ -67,9 +67,9 @@ impl Supervisor {
         if others.len() < SESSION_LIMIT {
             return Ok(());
         }
-        let oldest_idle = others.iter().find(|session| session.is_idle());
-        oldest_idle.unwrap_or(newcomer).end("its place was needed for another session");
-        oldest_idle.map(drop).ok_or_else(no_room)
+        let oldest_spare = others.iter().find(|session| session.is_spare());
+        oldest_spare.unwrap_or(newcomer).end("its place was needed for another session");
+        oldest_spare.map(drop).ok_or_else(no_room)
     }
 
     pub fn live(&self) -> Vec<Arc<Session>> {
@@ -118,5 +118,5 @@ impl Supervisor {
 
 fn no_room() -> Failure {
     Category::Capacity
-        .because(format!("All {SESSION_LIMIT} sessions are busy. Try again when one is done or ended."))
+        .because(format!("All {SESSION_LIMIT} sessions are busy or have a live process. Try again when one is done, or end one."))
 }

@@ -1,10 +1,9 @@
 //! The process that holds one session. It runs a job at a time, and listens for a reason to stop meanwhile.
 
 use std::{
-    cell::{Cell, RefCell},
     process,
     rc::Rc,
-    sync::{LazyLock, mpsc},
+    sync::{atomic::Ordering, mpsc},
     thread,
     time::{Duration, Instant},
 };
@@ -12,12 +11,19 @@ use std::{
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wdbg_debugger::{Action, Line, Session};
-use wdbg_protocol::tools::{self, Brake, Category, Stop, ToolResult, batch, bounded, sessions::Overview};
+use wdbg_debugger::{Options, Session};
+use wdbg_model::Connection;
+use wdbg_protocol::tools::{
+    self, Category, Failure, Stop, ToolResult, batch, bounded,
+    live::{self, ContinueAsync, Move, NoArguments, Run, TargetState, Wait},
+    read_arguments,
+    sessions::Overview,
+};
 
+use super::agent::{Agent, CALL, UNATTENDED, WANTS_BREAK_IN, answer};
 use crate::{
-    host::{NativeHost, Search, Ui},
-    subprocess::{from_parent, tell_parent},
+    host::{NativeHost, Search},
+    subprocess::from_parent,
 };
 
 /// The argument that makes `wdbg` a worker.
@@ -25,39 +31,39 @@ pub const WORD: &str = "mcp-for-parent";
 
 /// How long work may take to notice that it should stop.
 pub const GRACE: Duration = Duration::from_secs(3);
-
-const REPORT_LIMIT: usize = 16 << 10;
-
-static BRAKE: LazyLock<Brake> = LazyLock::new(Brake::default);
+/// How much longer a live target may take to be let go. Haste could leave breakpoints in it.
+pub const PARTING: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     Run { job: Job, budget: Option<Duration> },
     Interrupt,
+    BreakIn,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Job {
-    /// `symbol_paths` are the arguments of earlier calls of `set_symbol_path`.
-    OpenDump {
-        path: String,
-        search: Search,
-        symbol_paths: Vec<Value>,
-    },
-    Call {
-        tool: String,
-        arguments: Value,
-    },
-    BoundedCall {
-        tool: String,
-        arguments: Value,
-    },
+    Open(Box<Opening>),
+    Call { tool: String, arguments: Value },
+    BoundedCall { tool: String, arguments: Value },
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Reply {
-    pub result: ToolResult,
-    pub has_quit: bool,
+pub struct Opening {
+    /// The dump, or with a connection the file beside which symbols are sought.
+    pub path: String,
+    pub connection: Option<Connection>,
+    pub search: Search,
+    /// The arguments of earlier calls of `set_symbol_path`.
+    pub symbol_paths: Vec<Value>,
+}
+
+/// What a worker tells its supervisor. Each job gets one answer.
+#[derive(Serialize, Deserialize)]
+pub enum Note {
+    Answer(ToolResult),
+    Target(Option<TargetState>),
+    Quit,
 }
 
 impl Job {
@@ -65,61 +71,47 @@ impl Job {
     pub fn has_cleanup(&self) -> bool {
         matches!(self, Job::Call { tool, .. } if tool == batch::NAME)
     }
-}
 
-#[derive(Default)]
-struct Agent {
-    /// What opening the target showed. Tools keep their own output.
-    report: RefCell<String>,
-    has_quit: Cell<bool>,
-}
-
-impl Ui for Agent {
-    fn is_cancelled(&self) -> bool {
-        BRAKE.check().is_some()
-    }
-
-    fn show(&self, line: Line) {
-        let mut report = self.report.borrow_mut();
-        if report.len() < REPORT_LIMIT {
-            report.extend(line.spans.iter().map(|span| &*span.text).chain(["\n"]));
-        }
-    }
-
-    fn act(&self, action: Action) {
-        self.has_quit.update(|it| it || action == Action::Quit);
+    /// How much more than [`GRACE`] the end of the session that it opens may take.
+    pub fn parting(&self) -> Duration {
+        if matches!(self, Job::Open(it) if it.connection.is_some()) { PARTING } else { Duration::ZERO }
     }
 }
 
 pub fn serve() -> Result<()> {
     let (sender, jobs) = mpsc::channel();
     thread::spawn(move || listen(sender));
-    let mut worker = Worker { host: NativeHost::new(Agent::default()), session: None };
-    for job in jobs {
-        let result = worker.run(job);
-        tell_parent(&Reply { result, has_quit: worker.host.ui.has_quit.get() });
+    let mut worker = Worker { host: NativeHost::new(Agent::new(jobs)), session: None };
+    while let Ok(job) = worker.host.ui.jobs.recv() {
+        let result = worker.run(job).unwrap_or_else(|failure| Some(failure.into()));
+        worker.host.ui.announce(worker.session.as_ref().and_then(TargetState::of));
+        result.into_iter().for_each(answer);
     }
+    worker.session.iter_mut().for_each(|session| session.leave_target(None));
     Ok(())
 }
 
 fn listen(jobs: mpsc::Sender<Job>) {
-    let mut cleanup_deadline = None;
+    let (mut cleanup_deadline, mut parting) = (None, Duration::ZERO);
     for order in from_parent() {
         match order {
-            Order::Interrupt => BRAKE.request(Stop::Interrupted),
+            Order::Interrupt => CALL.request(Stop::Interrupted),
+            Order::BreakIn => WANTS_BREAK_IN.store(true, Ordering::Relaxed),
             // The last job has been answered, so no stop that was meant for it can reach this one.
             Order::Run { job, budget } => {
                 let deadline = budget.map(|it| Instant::now() + it);
                 cleanup_deadline = deadline.filter(|_| job.has_cleanup());
-                BRAKE.reset(deadline);
+                parting = parting.max(job.parting());
+                WANTS_BREAK_IN.store(false, Ordering::Relaxed);
+                CALL.reset(deadline);
                 jobs.send(job).ok();
             }
         }
     }
-    BRAKE.request(Stop::Abandoned);
+    [&CALL, &UNATTENDED].iter().for_each(|brake| brake.request(Stop::Abandoned));
     drop(jobs);
     // The process ends with its job. If that hangs, there may be no parent left to see to it.
-    thread::sleep(cleanup_deadline.map_or(Duration::ZERO, |it| it - Instant::now()) + GRACE * 2);
+    thread::sleep(cleanup_deadline.map_or(Duration::ZERO, |it| it - Instant::now()) + parting + GRACE * 2);
     process::exit(1);
 }
 
@@ -129,45 +121,93 @@ struct Worker {
 }
 
 impl Worker {
-    fn run(&mut self, job: Job) -> ToolResult {
-        let has_cleanup = job.has_cleanup();
+    /// Gives nothing if the job has been answered already.
+    fn run(&mut self, job: Job) -> Result<Option<ToolResult>, Failure> {
         match (job, &mut self.session) {
-            (Job::OpenDump { path, search, symbol_paths }, _) => self.open_dump(&path, search, symbol_paths),
-            (_, None) => Category::StaleSession.because("No target is open.").into(),
+            (Job::Open(opening), _) => Ok(Some(self.open(*opening))),
+            (_, None) => Err(Category::StaleSession.because("No target is open.")),
             (Job::BoundedCall { tool, arguments }, Some(session)) => {
-                explain_stop(bounded::call(session, &tool, arguments))
+                Ok(Some(explain_stop(bounded::call(session, &tool, arguments), false)))
             }
-            (Job::Call { arguments, .. }, Some(session)) if has_cleanup => {
-                batch::run(session, arguments, &BRAKE)
-            }
-            (Job::Call { tool, arguments }, Some(session)) => {
-                explain_stop(tools::call(session, &tool, arguments))
-            }
+            (Job::Call { tool, arguments }, Some(session)) => call(&self.host.ui, session, &tool, arguments),
         }
     }
 
-    fn open_dump(&mut self, path: &str, search: Search, symbol_paths: Vec<Value>) -> ToolResult {
-        let session = match self.host.open_session(search.options_for(path)) {
+    fn open(&mut self, Opening { path, connection, search, symbol_paths }: Opening) -> ToolResult {
+        let preface = if connection.is_none() { "The dump cannot be opened. " } else { "" };
+        let session = match self.host.open_session(Options { connection, ..search.options_for(&path) }) {
             Ok(session) => self.session.insert(session),
-            Err(failure) => return ToolResult::failure(format!("The dump cannot be opened. {failure}")),
+            Err(failure) => return ToolResult::failure(format!("{preface}{failure}")),
         };
         for arguments in symbol_paths {
             tools::call(session, "set_symbol_path", arguments);
         }
-        session.without_downloads(|session| session.show_banner());
-        let overview = Overview { report: self.host.ui.report.take(), summary: session.summary().into() };
+        session.without_downloads(|session| {
+            session.show_banner();
+            session.start();
+        });
+        if !session.is_live() {
+            session.select_exception();
+        }
+        let stop = session.without_downloads(live::Stop::of);
+        let (mut report, _) = self.host.ui.monitor.take_output();
+        report.extend(stop.iter().map(|stop| format!("{stop}\n")));
+        let overview = Overview {
+            report,
+            summary: session.summary().into(),
+            target_state: TargetState::of(session),
+            stop: stop.map(|it| serde_json::json!(it)),
+        };
         ToolResult::with_data("", &overview)
     }
 }
 
+fn call(
+    agent: &Agent,
+    session: &mut Session,
+    tool: &str,
+    arguments: Value,
+) -> Result<Option<ToolResult>, Failure> {
+    let monitor = &agent.monitor;
+    Ok(Some(match tool {
+        batch::NAME => match batch::run(session, arguments, &CALL) {
+            result if batch::leaves_running(&result) => {
+                let run = Run::unattended(ContinueAsync { max_run_ms: None });
+                return Ok(agent.run_unattended(session, &run, result));
+            }
+            result => result,
+        },
+        live::CONTINUE_ASYNC => {
+            let run = Run::unattended(read_arguments(arguments)?);
+            live::ensure_can_run(session)?;
+            return Ok(agent.run_unattended(session, &run, monitor.running().into()));
+        }
+        live::WAIT_FOR_STOP => read_arguments::<Wait>(arguments).map(|_| monitor.report(session, None))?,
+        live::BREAK_IN => read_arguments::<NoArguments>(arguments).map(|_| monitor.report(session, None))?,
+        _ if let Some(movement) = Move::named(tool) => movement.call(session, arguments, &CALL, monitor),
+        _ => {
+            let result = tools::call(session, tool, arguments);
+            explain_stop(result, agent.has_run() && live::was_broken_into(session))
+        }
+    }))
+}
+
 /// A tool knows only that it was cancelled. A typed answer says for itself how far it got.
-fn explain_stop(result: ToolResult) -> ToolResult {
-    let (category, why) = match BRAKE.applied().filter(|_| result.is_error || result.structured.is_none()) {
+pub fn explain_stop(result: ToolResult, broke_in: bool) -> ToolResult {
+    let (category, why) = match CALL.applied().filter(|_| result.is_error || result.structured.is_none()) {
         None => return result,
+        Some(Stop::TimedOut) if broke_in => (
+            Category::Timeout,
+            "The target was still running when the time ran out, and was broken into. It is stopped, and the rest of \
+             the line did not run. For a long run, use continue_async.",
+        ),
         Some(Stop::TimedOut) => (
             Category::Timeout,
             "The call ran out of time and was stopped. Ask for less, or start the server with a longer --timeout.",
         ),
+        Some(Stop::Interrupted) if broke_in => {
+            (Category::Interrupted, "The target was broken into, and the rest of the line did not run.")
+        }
         Some(Stop::Interrupted) => (Category::Interrupted, "The call was interrupted."),
         Some(Stop::Abandoned) => {
             (Category::Interrupted, "The call was stopped, because its session was ended.")

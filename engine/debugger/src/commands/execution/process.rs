@@ -30,9 +30,10 @@ pub fn act(session: &mut Session, out: &mut Output, name: &str, operands: &Opera
                 operands.number(session, "Pid")?.unwrap_or(0).try_into().map_err(|_| Error::RANGE)?;
             session.connect(out, Connection::Attach { process_id })
         }
-        ".create" => {
-            session.connect(out, Connection::Launch(launch(operands.text("CommandLine").unwrap_or_default())))
-        }
+        ".create" => session.connect(
+            out,
+            Connection::Launch(Launch::of_line(operands.text("CommandLine").unwrap_or_default())),
+        ),
         ".childdbg" => out.line("Processes created by the current process will not be debugged"),
         ".prompt_allow" => {
             if operands.has("+reg") || operands.has("-reg") {
@@ -86,15 +87,4 @@ fn call(session: &mut Session, out: &mut Output, operands: &Operands) -> Result 
 
 fn size(session: &Session, operands: &Operands) -> Result<u64> {
     Ok(operands.number(session, "Size")?.unwrap_or(0))
-}
-
-/// Quotes keep words together, and a backslash is itself.
-fn launch(line: &str) -> Launch {
-    let mut is_quoted = false;
-    let is_gap = |c: char| {
-        is_quoted ^= c == '"';
-        c.is_whitespace() && !is_quoted
-    };
-    let mut words = line.split(is_gap).filter(|it| !it.is_empty()).map(|it| it.replace('"', ""));
-    Launch { program: words.next().unwrap_or_default(), arguments: words.collect(), ..Launch::default() }
 }

@@ -20,6 +20,9 @@ pub struct Plan {
     pub always: Vec<Step>,
     /// For both blocks together; at least 1000. The default and the most is the server's timeout.
     pub timeout_ms: Option<u32>,
+    /// Afterwards, let a live target run as continue_async does, unless `always` was not completed.
+    #[serde(default)]
+    pub leave_running: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -53,6 +56,11 @@ pub enum Check {
 }
 
 impl Plan {
+    pub fn runs_target(&self) -> bool {
+        let mut actions = self.steps.iter().chain(&self.always).map(|step| &step.action);
+        self.leave_running || actions.any(|it| matches!(it, Action::Resume { .. } | Action::RunTo { .. }))
+    }
+
     pub fn validate(&self) -> Result<(), String> {
         if self.steps.is_empty() {
             return Err("steps is empty".into());

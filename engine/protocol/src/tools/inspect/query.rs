@@ -62,7 +62,7 @@ fn run<Q: Query>(session: &mut Session, arguments: Value) -> ToolResult {
     })
 }
 
-fn warnings(session: &Session) -> Vec<String> {
+pub fn warnings(session: &Session) -> Vec<String> {
     let all = session.take_warnings();
     let rest = (all.len() > WARNING_LIMIT)
         .then(|| format!("{} more warnings are left out.", all.len() - WARNING_LIMIT));
