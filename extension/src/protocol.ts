@@ -2,11 +2,19 @@
 
 export type JsonRpc = "2.0";
 
-export type Request = { jsonrpc: JsonRpc, id: number, } & ({ "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams } | { "method": "debug", "params": DebugParams } | { "method": "report", "params": StudyParams } | { "method": "parallelStacks", "params": StudyParams } | { "method": "tool", "params": ToolParams } | { "method": "resolve", "params": ResolveParams } | { "method": "findMemory", "params": FindMemoryParams } | { "method": "memory", "params": MemoryParams } | { "method": "code", "params": Viewport } | { "method": "modules" });
+export type Request = { jsonrpc: JsonRpc, id: number, } & ({ "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams } | { "method": "debug", "params": DebugParams } | { "method": "errand", "params": DebugParams } | { "method": "report", "params": StudyParams } | { "method": "parallelStacks", "params": StudyParams } | { "method": "tool", "params": ToolParams } | { "method": "resolve", "params": ResolveParams } | { "method": "findMemory", "params": FindMemoryParams } | { "method": "memory", "params": MemoryParams } | { "method": "code", "params": Viewport } | { "method": "modules" });
 
-export type Call = { "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams } | { "method": "debug", "params": DebugParams } | { "method": "report", "params": StudyParams } | { "method": "parallelStacks", "params": StudyParams } | { "method": "tool", "params": ToolParams } | { "method": "resolve", "params": ResolveParams } | { "method": "findMemory", "params": FindMemoryParams } | { "method": "memory", "params": MemoryParams } | { "method": "code", "params": Viewport } | { "method": "modules" };
+export type Call = { "method": "open", "params": OpenParams } | { "method": "execute", "params": ExecuteParams } | { "method": "complete", "params": CompleteParams } | { "method": "openSource", "params": OpenSourceParams } | { "method": "debug", "params": DebugParams } | { "method": "errand", "params": DebugParams } | { "method": "report", "params": StudyParams } | { "method": "parallelStacks", "params": StudyParams } | { "method": "tool", "params": ToolParams } | { "method": "resolve", "params": ResolveParams } | { "method": "findMemory", "params": FindMemoryParams } | { "method": "memory", "params": MemoryParams } | { "method": "code", "params": Viewport } | { "method": "modules" };
 
-export type OpenParams = { path: string, symbolPath: string, imagePath: string, symbols: SymbolSettings, 
+export type OpenParams = { 
+/**
+ * The dump. With a connection, only the file beside which symbols are sought.
+ */
+path: string, 
+/**
+ * Only a sidecar can make one. The answer comes at the target's first stop.
+ */
+connection?: Connection, symbolPath: string, imagePath: string, sourcePath?: string, symbols: SymbolSettings, 
 /**
  * Whether output shows source lines.
  */
@@ -72,7 +80,7 @@ export type Answer = Opened | Executed | Completions | SourceOpened | Debugged |
 /**
  * The result of each method.
  */
-export type Results = { open: Opened, execute: Executed, complete: Completions, openSource: SourceOpened, debug: Debugged, report: Studied<Reported>, parallelStacks: Studied<ParallelStacks>, tool: ToolResult, resolve: Resolved, findMemory: Resolved, memory: Rows, code: Rows, modules: ModuleList, };
+export type Results = { open: Opened, execute: Executed, complete: Completions, openSource: SourceOpened, debug: Debugged, errand: Debugged, report: Studied<Reported>, parallelStacks: Studied<ParallelStacks>, tool: ToolResult, resolve: Resolved, findMemory: Resolved, memory: Rows, code: Rows, modules: ModuleList, };
 
 export type Opened = { summary: Summary, state: State, };
 
@@ -89,7 +97,11 @@ stop: number,
 /**
  * Rises whenever memory, registers, symbols or the selected thread or frame may have changed.
  */
-revision: number, checkpoint: Checkpoint, };
+revision: number, checkpoint: Checkpoint, canRun: boolean, 
+/**
+ * How the target has ended, if it has, fit to show to the user.
+ */
+ending: string | null, };
 
 /**
  * Enough of a session to carry on in a new one, if the engine dies.
@@ -138,7 +150,7 @@ code: string, arguments: Array<BugCheckArgument>, };
 
 export type BugCheckArgument = { value: string, meaning: string | null, };
 
-export type Notification = { jsonrpc: JsonRpc, } & ({ "method": "output", "params": { lines: Array<Line>, } } | { "method": "progress", "params": { message: string, } } | { "method": "action", "params": Action } | { "method": "stopped", "params": State });
+export type Notification = { jsonrpc: JsonRpc, } & ({ "method": "output", "params": { lines: Array<Line>, } } | { "method": "progress", "params": { message: string, } } | { "method": "action", "params": Action } | { "method": "source", "params": { path: string, line: number, text: string, } } | { "method": "running", "params": { isRunning: boolean, } } | { "method": "debug", "params": Debugged } | { "method": "stopped", "params": State });
 
 export type Action = { "kind": "clear" } | { "kind": "quit" } | { "kind": "openSource", path: string, line: number, };
 
@@ -206,7 +218,8 @@ download?: boolean, };
 
 export type Debugged = { 
 /**
- * The response and then any events, each without its `seq`.
+ * The response and then any events, each without its `seq`. If the request ran the target, those from before
+ * the run have come in a notification.
  */
 messages: Array<{ type: string, event?: string, body?: unknown }>, 
 /**
@@ -449,5 +462,75 @@ export type ToolParams = { name: string, arguments: unknown, };
  * A failure is a result too, since the model can act on it.
  */
 export type ToolResult = { text: string, structured?: unknown, isError: boolean, };
+
+/**
+ * How to reach a target that needs more than a file to read. Paths are those of the engine's machine.
+ */
+export type Connection = { "kind": "launch" } & Launch | { "kind": "attach", processId: number, } | { "kind": "dbgeng", path: string, 
+/**
+ * The folder that holds `dbgeng.dll`, if it is not to be searched for.
+ */
+folder?: string, };
+
+export type Launch = { program: string, 
+/**
+ * Each reaches the program as one argument.
+ */
+arguments: Array<string>, 
+/**
+ * The folder that it starts in, if not the debugger's.
+ */
+folder?: string, 
+/**
+ * Added to the debugger's own variables. A null removes one.
+ */
+environment: { [key in string]: string | null }, };
+
+/**
+ * The parameters of `initialize`, the first request. Every version has `protocol`, and may ignore the rest.
+ */
+export type Hello = { protocol: number, 
+/**
+ * Whether the editor's paths may mean nothing to the sidecar, which then asks it for the workspace's files.
+ */
+isRemote: boolean, 
+/**
+ * Such as `https_proxy`. Unlike the environment's, these do not reach a launched program.
+ */
+proxyVariables: { [key in string]: string }, };
+
+export type Welcome = { protocol: number, 
+/**
+ * The program's.
+ */
+version: string, };
+
+/**
+ * A row of the answer to `processes`.
+ */
+export type Process = { id: number, name: string, 
+/**
+ * Unknown for one that this user may not look at.
+ */
+path: string | null, };
+
+/**
+ * The editor's notifications, which are heard while the engine works.
+ */
+export type Aside = { "method": "cancel", "params": { id: number, } } | { "method": "shown", "params": { lines: number, } };
+
+/**
+ * The sidecar's requests.
+ */
+export type Question = { "method": "confirm", "params": { question: string, } } | { "method": "token", "params": { endpoint: string, } } | { "method": "listFiles", "params": Record<symbol, never> } | { "method": "readFile", "params": { path: string, } };
+
+/**
+ * The result of each question. An error's message says what the user can do.
+ */
+export type Answers = { confirm: boolean, token: string, listFiles: Array<string>, readFile: string, };
+
+export const PROTOCOL_VERSION = 1;
+
+export const EDITOR_PREFIX = "editor:";
 
 export const DUMP_EXTENSIONS = ["dmp", "mdmp", "hdmp", "cab", "zip"];

@@ -46,8 +46,10 @@ mod wildcard;
 mod windows;
 mod wow64;
 
+pub use commands::source::EDITOR_PREFIX;
 pub use commands::{Command, Effect, GROUPS, Group, commands, reference_page};
 pub use discreet::{Refusal, discreet_commands};
+pub use files::decode as decode_text;
 pub use frontend::{Action, Errand, Frontend};
 pub use output::{Line, LineKind, Link, Span};
 pub use session::{Checkpoint, OpenFailure, Options, Outcome, Session};

@@ -13,6 +13,7 @@ pub use wdbg_debugger::{
     parallel::{ParallelStacks, StackBox, StackRow, StackThread},
     report::{DUMP_EXTENSIONS, Evidence, NextStep, Report, ReportException, ReportFrame, ReportSource},
 };
+pub use wdbg_model::{Connection, Launch};
 pub use wdbg_symstore::{Settings as SymbolSettings, download::Task};
 
 pub use crate::tools::ToolResult;
@@ -40,6 +41,8 @@ pub enum Call {
     Complete(CompleteParams),
     OpenSource(OpenSourceParams),
     Debug(DebugParams),
+    /// A debug request that does not wait for a running target. Only a sidecar can hear it in time.
+    Errand(DebugParams),
     Report(StudyParams),
     ParallelStacks(StudyParams),
     Tool(ToolParams),
@@ -54,9 +57,15 @@ pub enum Call {
 #[derive(Debug, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct OpenParams {
+    /// The dump. With a connection, only the file beside which symbols are sought.
     pub path: String,
+    /// Only a sidecar can make one. The answer comes at the target's first stop.
+    #[ts(optional)]
+    pub connection: Option<Connection>,
     pub symbol_path: String,
     pub image_path: String,
+    #[ts(optional)]
+    pub source_path: Option<String>,
     pub symbols: SymbolSettings,
     /// Whether output shows source lines.
     pub lines: bool,
@@ -103,7 +112,8 @@ pub struct DebugParams {
 
 #[derive(Debug, Serialize, TS)]
 pub struct Debugged {
-    /// The response and then any events, each without its `seq`.
+    /// The response and then any events, each without its `seq`. If the request ran the target, those from before
+    /// the run have come in a notification.
     #[ts(type = "Array<{ type: string, event?: string, body?: unknown }>")]
     pub messages: Vec<serde_json::Value>,
     /// Only after a request that may have changed the session.
@@ -190,6 +200,7 @@ pub struct Results {
     pub complete: Completions,
     pub open_source: SourceOpened,
     pub debug: Debugged,
+    pub errand: Debugged,
     pub report: Studied<Reported>,
     pub parallel_stacks: Studied<ParallelStacks>,
     pub tool: ToolResult,
@@ -221,6 +232,7 @@ pub struct Executed {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
 pub struct State {
     pub prompt: String,
     /// Rises each time the target stops. What was read at an earlier stop is stale.
@@ -228,6 +240,9 @@ pub struct State {
     /// Rises whenever memory, registers, symbols or the selected thread or frame may have changed.
     pub revision: u32,
     pub checkpoint: Checkpoint,
+    pub can_run: bool,
+    /// How the target has ended, if it has, fit to show to the user.
+    pub ending: Option<String>,
 }
 
 #[derive(Debug, Serialize, TS)]
@@ -240,6 +255,8 @@ pub struct Failure {
 impl Failure {
     pub const CANNOT_OPEN: i32 = 1;
     pub const NOTHING_OPEN: i32 = 2;
+    pub const OTHER_PROTOCOL: i32 = 3;
+    pub const NO_PROCESS_LIST: i32 = 4;
 }
 
 #[derive(Debug, Serialize, TS)]
@@ -259,6 +276,19 @@ pub enum Event {
         message: String,
     },
     Action(Action),
-    /// A dump stops once, when it opens.
+    /// In place of an `openSource` action, for a file that the editor cannot reach.
+    Source {
+        path: String,
+        line: u32,
+        text: String,
+    },
+    /// The target has been set running, or has stopped doing so.
+    Running {
+        #[serde(rename = "isRunning")]
+        is_running: bool,
+    },
+    /// The debug adapter's messages that must not wait for the target to stop.
+    Debug(Debugged),
+    /// Precedes the answer to a request during which the target stopped or ended. A dump stops once, when it opens.
     Stopped(State),
 }

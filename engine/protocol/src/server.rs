@@ -1,67 +1,53 @@
-use std::{cell::RefCell, io, rc::Rc, time::Duration};
+use std::rc::Rc;
 
-use wdbg_debugger::{Frontend, Options, Outcome, Session, inspect, panes::Panes};
-use wdbg_model::{Cancelled, Host, HostFile};
-use wdbg_symstore::{Batch, Fetched, Fetcher};
+use wdbg_debugger::{Frontend, Options, Outcome, Session, control::Reason, inspect, panes::Panes};
 
-use crate::{dap::Adapter, messages::*, tools::bounded, typing};
-
-/// Enough to make a message worth its cost, and few enough to keep the editor responsive.
-const LINES_PER_MESSAGE: usize = 512;
-
-/// The engine's machine, and the way back to the editor. A download's progress does not pass through the engine.
-pub trait Transport: Fetcher {
-    /// As [`Frontend::create`].
-    fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>>;
-
-    /// Makes a path absolute, as [`Host::open`] would.
-    fn resolve(&self, path: &str) -> String;
-
-    /// Since 1970.
-    fn now(&self) -> Duration;
-
-    /// As [`Frontend::confirm`].
-    fn confirm(&self, question: &str) -> bool;
-
-    fn notify(&self, notification: Notification);
-}
+use crate::{
+    client::{Client, Transport},
+    dap::{Adapter, RunningAdapter},
+    messages::*,
+    tools::bounded,
+    typing,
+};
 
 pub struct Server {
     client: Rc<Client>,
     session: Option<Session>,
     stop: u32,
+    /// The session's own count, when `stop` last rose.
+    stops_seen: Option<u32>,
     revision: u32,
     panes: Panes,
     adapter: Adapter,
 }
 
-/// Sends output in batches, and everything in order.
-struct Client {
-    transport: Box<dyn Transport>,
-    pending: RefCell<Vec<Line>>,
-}
-
 impl Server {
     pub fn new(transport: Box<dyn Transport>) -> Self {
-        let client = Rc::new(Client { transport, pending: RefCell::default() });
+        let client = Rc::new(Client::new(transport));
         let paths = client.clone();
         Server {
             client,
-            adapter: Adapter::new(move |path| paths.transport.resolve(path)),
+            adapter: Adapter::new(move |path| paths.transport.locate(path)),
             session: None,
             stop: 0,
+            stops_seen: None,
             revision: 0,
             panes: Panes::default(),
         }
     }
 
     pub fn handle(&mut self, request: Request) -> Response {
+        self.client.errands.replace(Some(self.adapter.for_errands()));
         let answer = match request.call {
             Call::Open(params) => self.open(*params).map(|opened| Answer::Open(Box::new(opened))),
             Call::Execute(params) => self.execute(params).map(Answer::Execute),
             Call::Complete(params) => self.complete(params).map(Answer::Complete),
             Call::OpenSource(params) => self.open_source(params).map(Answer::OpenSource),
             Call::Debug(params) => self.debug(params).map(Answer::Debug),
+            Call::Errand(params) => {
+                let adapter = self.adapter.for_errands();
+                self.view(|_, it| Answer::Debug(errand(&adapter, it, params)))
+            }
             Call::Report(params) => self.study(&params, report).map(|it| Answer::Report(Box::new(it))),
             Call::ParallelStacks(params) => {
                 self.study(&params, Session::parallel_stacks).map(Answer::ParallelStacks)
@@ -86,40 +72,28 @@ impl Server {
     }
 
     fn open(&mut self, params: OpenParams) -> Result<Opened, Failure> {
-        let OpenParams {
-            path,
-            symbol_path,
-            image_path,
-            symbols,
-            lines,
-            workspace_folders,
-            restore,
-            revision,
-            set_aside,
-        } = params;
-        let workspace_folders = workspace_folders.unwrap_or_default();
-        let options = Options {
-            path,
-            symbol_path,
-            image_path,
-            symbols,
-            lines,
-            workspace_folders,
-            set_aside,
-            ..Options::default()
+        let mut options = Options {
+            path: params.path,
+            connection: params.connection,
+            symbol_path: params.symbol_path,
+            image_path: params.image_path,
+            source_path: params.source_path.unwrap_or_default(),
+            workspace_folders: params.workspace_folders.unwrap_or_default(),
+            symbols: params.symbols,
+            lines: params.lines,
+            set_aside: params.set_aside,
         };
+        self.client.transport.prepare(&mut options);
         let mut session = Session::open(self.client.clone(), options)
             .map_err(|failure| Failure { code: Failure::CANNOT_OPEN, message: failure.to_string() })?;
+        session.start();
         let summary = session.summary();
-        if let Some(checkpoint) = &restore {
+        if let Some(checkpoint) = &params.restore {
             session.restore(checkpoint);
         }
-        self.stop += 1;
-        self.revision = self.revision.max(revision.unwrap_or(0));
-        self.session = Some(session);
-        let state = self.revise()?;
-        self.client.send(Event::Stopped(state.clone()));
-        Ok(Opened { summary, state })
+        self.revision = self.revision.max(params.revision.unwrap_or(0));
+        (self.session, self.stops_seen) = (Some(session), None);
+        Ok(Opened { summary, state: self.revise()? })
     }
 
     fn execute(&mut self, ExecuteParams { line, download }: ExecuteParams) -> Result<Executed, Failure> {
@@ -147,8 +121,14 @@ impl Server {
 
     fn debug(&mut self, DebugParams { request, download }: DebugParams) -> Result<Debugged, Failure> {
         let session = self.session.as_mut().ok_or_else(nothing_open)?;
-        let messages = with_downloads(session, download, |it| self.adapter.handle(Some(it), &request));
-        Ok(Debugged { messages, state: request.may_change_session().then(|| self.revise()).transpose()? })
+        let mut messages = with_downloads(session, download, |it| self.adapter.handle(Some(it), &request));
+        if self.adapter.wants_to_run() {
+            self.client.send(Event::Debug(Debugged { messages, state: None }));
+            self.client.errands.replace(Some(self.adapter.for_errands()));
+            messages = with_downloads(session, download, |it| self.adapter.run(it));
+        }
+        let has_changed = request.may_change_session() || self.stops_seen != Some(session.stop_count());
+        Ok(Debugged { messages, state: has_changed.then(|| self.revise()).transpose()? })
     }
 
     fn study<T>(
@@ -175,13 +155,38 @@ impl Server {
         let session = self.session.as_ref().ok_or_else(nothing_open)?;
         self.revision += 1;
         self.panes = Panes::default();
-        Ok(State {
+        let count = session.stop_count();
+        let new_stops = self.stops_seen.replace(count).map_or(1, |seen| count - seen);
+        self.stop += new_stops;
+        let state = State {
             prompt: session.prompt(),
             stop: self.stop,
             revision: self.revision,
             checkpoint: session.checkpoint(),
-        })
+            can_run: session.can_run(),
+            ending: session.last_stop().and_then(|it| ending(&it.reason)),
+        };
+        if new_stops > 0 {
+            self.client.send(Event::Stopped(state.clone()));
+        }
+        Ok(state)
     }
+}
+
+pub fn errand(adapter: &RunningAdapter, session: &mut Session, params: DebugParams) -> Debugged {
+    let messages = with_downloads(session, params.download, |it| adapter.handle(it, &params.request));
+    Debugged { messages, state: None }
+}
+
+fn ending(reason: &Reason) -> Option<String> {
+    Some(match reason {
+        Reason::Exited(code @ ..0x1_0000) => format!("The process exited with code {code}."),
+        Reason::Exited(code) => format!("The process exited with code {code:#010x}."),
+        Reason::Killed => "The process was ended.".into(),
+        Reason::Detached => "The debugger has detached, and the process goes on.".into(),
+        Reason::Lost(why) => format!("The target was lost. {why}"),
+        _ => return None,
+    })
 }
 
 fn report(session: &mut Session) -> inspect::Result<Reported> {
@@ -198,74 +203,4 @@ fn with_downloads<T>(
 
 fn nothing_open() -> Failure {
     Failure { code: Failure::NOTHING_OPEN, message: "Open a dump first.".into() }
-}
-
-impl Client {
-    fn send(&self, event: Event) {
-        self.flush();
-        self.transport.notify(Notification { jsonrpc: JsonRpc::Version, event });
-    }
-
-    fn flush(&self) {
-        let lines = self.pending.take();
-        if !lines.is_empty() {
-            self.send(Event::Output { lines });
-        }
-    }
-}
-
-impl Host for Client {
-    fn open(&self, path: &str) -> io::Result<HostFile> {
-        self.transport.open(path)
-    }
-
-    fn list(&self, folder: &str) -> Vec<String> {
-        self.transport.list(folder)
-    }
-
-    fn variable(&self, name: &str) -> Option<String> {
-        self.transport.variable(name)
-    }
-
-    fn is_cancelled(&self) -> bool {
-        self.transport.is_cancelled()
-    }
-
-    fn progress(&self, message: &str) {
-        self.flush();
-        self.transport.progress(message);
-    }
-}
-
-impl Fetcher for Client {
-    fn fetch(&self, batch: Batch) -> Result<Vec<Fetched>, Cancelled> {
-        self.flush();
-        self.transport.fetch(batch)
-    }
-}
-
-impl Frontend for Client {
-    fn show(&self, line: Line) {
-        self.pending.borrow_mut().push(line);
-        if self.pending.borrow().len() >= LINES_PER_MESSAGE {
-            self.flush();
-        }
-    }
-
-    fn act(&self, action: Action) {
-        self.send(Event::Action(action));
-    }
-
-    fn now(&self) -> Duration {
-        self.transport.now()
-    }
-
-    fn confirm(&self, question: &str) -> bool {
-        self.flush();
-        self.transport.confirm(question)
-    }
-
-    fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>> {
-        self.transport.create(path, appends)
-    }
 }

@@ -50,6 +50,12 @@ fn typescript_types_are_current() {
     declare!(Viewport, Origin, Rows, Row, Cell, CellMark, Destination, ModuleList, ModuleRow, SymbolStatus);
     declare!(StudyParams, Studied<()>, Reported, Report, Evidence, NextStep, ReportException, ReportFrame);
     declare!(ReportSource, ParallelStacks, StackThread, StackBox, StackRow, ToolParams, ToolResult);
+    {
+        use sidecar::*;
+        declare!(Connection, Launch, Hello, Welcome, Process, Aside, Question, Answers);
+        text += &format!("\nexport const PROTOCOL_VERSION = {PROTOCOL_VERSION};\n");
+        text += &format!("\nexport const EDITOR_PREFIX = {:?};\n", wdbg_debugger::EDITOR_PREFIX);
+    }
     text += &format!("\nexport const DUMP_EXTENSIONS = {DUMP_EXTENSIONS:?};\n");
     check("extension/src/protocol.ts", &text);
 }

@@ -95,8 +95,8 @@ impl Transport for Host {
         Ok(Box::new(Writer(Handle { files: Files::clone(self), number })))
     }
 
-    fn resolve(&self, path: &str) -> String {
-        Host::resolve(self, path)
+    fn locate(&self, path: &str) -> Option<String> {
+        Some(self.resolve(path))
     }
 
     fn now(&self) -> Duration {

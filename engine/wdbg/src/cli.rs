@@ -12,7 +12,7 @@ use crate::host::Search;
 #[command(name = "wdbg", version, arg_required_else_help = true, args_override_self = true)]
 #[command(
     after_help = "`wdbg analyze DUMP...` reports on dumps and folders of them. `wdbg lsp` is a language server \
-                  for script files, `wdbg dap` a debug adapter and `wdbg mcp` a server for AI agents, \
+                  for script files, `wdbg dap` a debug adapter, `wdbg sidecar` the editor's engine and `wdbg mcp` a server for AI agents, \
                   each on standard input and output."
 )]
 #[command(group(ArgGroup::new("target").required(true)))]

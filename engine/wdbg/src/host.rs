@@ -14,7 +14,10 @@ use wdbg_live::Stdio;
 use wdbg_model::{Cancelled, Connection, Host, HostFile, Target};
 use wdbg_symstore::{Batch, Fetched, Fetcher};
 
-use crate::{downloads::Downloads, files};
+use crate::{
+    downloads::{Access, Downloads},
+    files,
+};
 
 /// The part of [`Frontend`] that depends on who is at the other end.
 pub trait Ui {
@@ -30,6 +33,14 @@ pub trait Ui {
 
     /// Called before and after each wait for files.
     fn downloading(&self, _has_begun: bool) {}
+
+    /// Called often during such a wait.
+    fn download_progress(&self, _message: &str) {}
+
+    /// Asked before the first download.
+    fn download_access(&self) -> Access {
+        Access::default()
+    }
 
     fn confirm(&self, _question: &str) -> bool {
         false
@@ -124,7 +135,8 @@ impl<U: Ui> Host for NativeHost<U> {
 impl<U: Ui> Fetcher for NativeHost<U> {
     fn fetch(&self, batch: Batch) -> Result<Vec<Fetched>, Cancelled> {
         self.ui.downloading(true);
-        let fetched = self.downloads.borrow_mut().get_or_insert_with(Downloads::new).fetch(batch, self);
+        let start = || Downloads::new(self.ui.download_access());
+        let fetched = self.downloads.borrow_mut().get_or_insert_with(start).fetch(batch, &self.ui);
         self.ui.downloading(false);
         fetched
     }

@@ -10,6 +10,7 @@ mod host;
 mod line_editor;
 mod lsp;
 mod mcp;
+mod sidecar;
 mod subprocess;
 mod terminal;
 
@@ -23,6 +24,7 @@ fn main() -> ExitCode {
     let result = match env::args_os().nth(1) {
         Some(word) if word == "lsp" => lsp::run().map(succeed),
         Some(word) if word == "dap" => dap::run().map(succeed),
+        Some(word) if word == "sidecar" => sidecar::run().map(succeed),
         Some(word) if word == "analyze" => batch::run(),
         Some(word) if word == batch::CHILD_WORD => batch::serve_parent().map(succeed),
         Some(word) if word == "mcp" => mcp::run().map(succeed),

@@ -33,9 +33,11 @@ const CANNOT_RUN: &str = "A dump is a picture of one moment, so it cannot run or
 
 const GREETING: &str = "Type a WinDbg command, such as !analyze -v or .help, or the name of a variable.\n";
 
+/// Gives the absolute path by which the client reaches a file of the session's, if it can.
+type Resolve = dyn Fn(&str) -> Option<String>;
+
 pub struct Adapter {
-    /// Makes a path of the session's absolute.
-    resolve: Box<dyn Fn(&str) -> String>,
+    resolve: Box<Resolve>,
     client: Client,
     is_configured: bool,
     handles: Handles,
@@ -58,9 +60,9 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(resolve: impl Fn(&str) -> String + 'static) -> Self {
+    pub fn new<P: Into<Option<String>>>(resolve: impl Fn(&str) -> P + 'static) -> Self {
         Adapter {
-            resolve: Box::new(resolve),
+            resolve: Box::new(move |path| resolve(path).into()),
             client: Client::default(),
             is_configured: false,
             handles: Handles::default(),

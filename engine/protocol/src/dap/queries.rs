@@ -65,8 +65,8 @@ impl Adapter {
 
     fn source(&mut self, Source { file, found, .. }: &Source) -> Value {
         let name = file_name(&file.path);
-        if let Some(path) = found {
-            return json!({ "name": name, "path": (self.resolve)(path) });
+        if let Some(path) = found.as_deref().and_then(&self.resolve) {
+            return json!({ "name": name, "path": path });
         }
         let index = self.sources.iter().position(|it| it == file).unwrap_or_else(|| {
             self.sources.push(file.clone());

@@ -12,7 +12,7 @@ use std::{
 use wdbg_model::HostFile;
 use wdbg_symstore::download::{Event, Machine, Task, Writer};
 
-use super::tasks::Tasks;
+use super::{Access, tasks::Tasks};
 use crate::files;
 
 pub struct ThisMachine {
@@ -26,8 +26,8 @@ pub struct ThisMachine {
 struct FileWriter(fs::File);
 
 impl ThisMachine {
-    pub fn new(events: SyncSender<(u32, Event)>) -> Self {
-        ThisMachine { started: Instant::now(), events, tasks: Tasks::new(), alive: RefCell::default() }
+    pub fn new(events: SyncSender<(u32, Event)>, access: Access) -> Self {
+        ThisMachine { started: Instant::now(), events, tasks: Tasks::new(access), alive: RefCell::default() }
     }
 }
 

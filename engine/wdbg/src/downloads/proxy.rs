@@ -1,10 +1,11 @@
 //! The proxy variables, as curl reads them. ureq's own reading takes no notice of a request's scheme.
 
-use std::env;
+use std::{collections::BTreeMap, env};
 
 use ureq::{Proxy, ProxyProtocol, http::Uri};
 
-pub fn for_url(url: &str) -> Result<Option<Proxy>, &'static str> {
+pub fn for_url(url: &str, given: &BTreeMap<String, String>) -> Result<Option<Proxy>, &'static str> {
+    let variable = |name: &str| given.get(name).cloned().or_else(|| variable(name));
     let uri: Uri = url.parse().or(Err("its address is not valid"))?;
     let host = uri.host().unwrap_or_default();
     let covers_host = |entry: &str| {

@@ -13,18 +13,18 @@ use ureq::{
 };
 use wdbg_symstore::download::{Event, Task};
 
-use super::proxy;
+use super::{Access, proxy};
 
 const PIECE_SIZE: usize = 256 << 10;
 /// The downloader gives up on silence itself. This only ends the thread that it left waiting.
 const ABANDONED_AFTER: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone)]
-pub struct Tasks(Agent);
+pub struct Tasks(Agent, Access);
 
 impl Tasks {
     /// Uses the system's certificates.
-    pub fn new() -> Self {
+    pub fn new(access: Access) -> Self {
         let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
         Tasks(
             Agent::config_builder()
@@ -34,6 +34,7 @@ impl Tasks {
                 .http_status_as_error(false)
                 .build()
                 .into(),
+            access,
         )
     }
 
@@ -44,10 +45,9 @@ impl Tasks {
             Task::Token { variable: Some(name), .. } => {
                 env::var(&name).map_err(|_| "the variable that its profile names is not set")?.into_bytes()
             }
-            Task::Token { variable: None, .. } => {
-                return Err(
-                    "in the console, its profile must name a \"variable\" that holds the token".into()
-                );
+            Task::Token { variable: None, endpoint } => {
+                let advice = "in the console, its profile must name a \"variable\" that holds the token";
+                self.1.stored_token.as_ref().ok_or(advice)?(endpoint)?.into_bytes()
             }
             Task::AzureCli { arguments } => {
                 let mut az = Command::new(if cfg!(windows) { "az.cmd" } else { "az" });
@@ -75,7 +75,7 @@ impl Tasks {
     ) -> Result<(), String> {
         // A proxy could read a credential that goes over plain HTTP, which it does only to this machine.
         let is_exposed = url.starts_with("http:") && headers.iter().any(|(name, _)| name == "Authorization");
-        let proxy = if is_exposed { None } else { proxy::for_url(url)? };
+        let proxy = if is_exposed { None } else { proxy::for_url(url, &self.1.proxy_variables)? };
         let through = if proxy.is_some() { ", through the proxy" } else { "" };
         let request = self.0.get(url).config().proxy(proxy).build();
         let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));

@@ -24,6 +24,9 @@ use crate::{
 /// How many files of the right name are read, at each stage.
 const CANDIDATE_LIMIT: usize = 64;
 
+/// It starts the paths of the editor's files, when the engine is on another machine and its host fetches them.
+pub const EDITOR_PREFIX: &str = "editor:";
+
 pub struct Wanted<'a> {
     /// As on the build machine, if that is known.
     pub path: &'a str,
@@ -66,6 +69,13 @@ struct Candidate {
     shared_parts: usize,
     /// Another file, which differs from this one and has as good a claim.
     rival: Option<String>,
+}
+
+impl Candidate {
+    /// A copy that the user can edit counts for most, then the checksum, and then the length of the shared ending.
+    fn rank(&self) -> impl Ord + use<> {
+        (self.path.starts_with(EDITOR_PREFIX) && self.fit != Fit::Differs, self.fit, self.shared_parts)
+    }
 }
 
 pub fn not_found(path: &str) -> String {
@@ -117,7 +127,7 @@ impl Search<'_> {
             .for_each(|folder| self.trace(FOLDER_NOISE, format_args!("DBGENG:    scan '{folder}'")));
         let loaded = view.loaded.iter().filter(|loaded| shared_parts(loaded, path) > 0).cloned();
         self.consider(loaded.chain(store.source_candidates(path, &folders)).collect())?;
-        if !self.has_the_compiled_file() {
+        if !self.has_the_compiled_file() || self.may_miss_the_editors_copy() {
             self.consider(store.entries_named(file_name(path), &view.workspace_folders)?)?;
         }
         if self.best.as_ref().is_none_or(|best| best.fit == Fit::Differs) {
@@ -130,7 +140,11 @@ impl Search<'_> {
         self.best.as_ref().is_some_and(|best| best.fit >= Fit::OtherLineEnds)
     }
 
-    /// A matching checksum counts for most, then the length of the shared ending, and then the order.
+    fn may_miss_the_editors_copy(&self) -> bool {
+        self.session.source.workspace_folders.iter().any(|it| it.starts_with(EDITOR_PREFIX))
+            && self.best.as_ref().is_none_or(|best| !best.path.starts_with(EDITOR_PREFIX))
+    }
+
     fn consider(&mut self, mut paths: Vec<String>) -> Result {
         paths.retain(|path| self.tried.insert(path.clone()));
         paths.sort_by_cached_key(|path| Reverse(shared_parts(path, self.wanted.path)));
@@ -140,12 +154,13 @@ impl Search<'_> {
             let (fit, shared_parts) =
                 (Checksum::fit(self.checksum, &bytes), shared_parts(&path, self.wanted.path));
             self.trace(FOLDER_NOISE, format_args!("DBGENG:    found file '{path}' - {}", verdict(fit)));
+            let found = Candidate { path, bytes, fit, shared_parts, rival: None };
             match &mut self.best {
-                Some(best) if (best.fit, best.shared_parts) > (fit, shared_parts) => {}
-                Some(best) if (best.fit, best.shared_parts) == (fit, shared_parts) => {
-                    best.rival = best.rival.take().or(Some(path).filter(|_| bytes != best.bytes));
+                Some(best) if best.rank() > found.rank() => {}
+                Some(best) if best.rank() == found.rank() => {
+                    best.rival = best.rival.take().or(Some(found.path).filter(|_| found.bytes != best.bytes));
                 }
-                best => *best = Some(Candidate { path, bytes, fit, shared_parts, rival: None }),
+                best => *best = Some(found),
             }
         }
         Ok(())

@@ -10,6 +10,7 @@ mod path;
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
+pub use find::EDITOR_PREFIX;
 pub use list::show_at_instruction;
 
 use self::{
