@@ -1,7 +1,9 @@
-import { buildExtension, showInstallLine } from "./extension";
+import { parseArgs } from "node:util";
+import { buildExtension, buildPlatformPackage, showInstallLine } from "./extension";
 import { main } from "./shell";
 
 await main(async () => {
+  const { sidecar } = parseArgs({ options: { sidecar: { type: "boolean" } } }).values;
   await buildExtension();
-  showInstallLine();
+  showInstallLine(sidecar ? await buildPlatformPackage() : undefined);
 });

@@ -12,6 +12,9 @@ import { WASM_TARGET, wasmBindgen, wasmEnvironment } from "./tools";
 
 export const dist = path.join(root, "dist");
 export const vsix = path.join(root, "windbg-vscode.vsix");
+/** Node and VS Code name the platforms alike. */
+const PLATFORM = `${process.platform}-${process.arch}`;
+const SIDECAR = process.platform === "win32" ? "wdbg.exe" : "wdbg";
 const bindings = path.join(root, "target", "wasm", "bindings");
 export const wasmGlue = path.join(bindings, "wdbg_wasm.js");
 export const wasmModule = path.join(bindings, "wdbg_wasm_bg.wasm");
@@ -55,19 +58,47 @@ export async function buildExtension(): Promise<void> {
   const engine = (await import(pathToFileURL(wasmGlue).href)) as typeof import("wdbg-wasm");
   engine.initSync({ module: await WebAssembly.compile(readFileSync(wasmModule)) });
   writeFileSync(path.join(dist, "windbg.tmLanguage.json"), JSON.stringify(grammar(engine)));
-  writeFileSync(path.join(dist, "licences.txt"), licences());
-  await createVSIX({
+  writeFileSync(path.join(dist, "licences.txt"), licences("wdbg-wasm", WASM_TARGET));
+  await pack(vsix);
+}
+
+/** Makes the package for this platform, which has the sidecar, from the extension as last built. Returns its path. */
+export async function buildPlatformPackage(): Promise<string> {
+  step("Building the sidecar");
+  // Windows does not come with Visual C++'s runtime.
+  const flags = process.platform === "win32" ? { RUSTFLAGS: "-C target-feature=+crt-static" } : {};
+  run("cargo", ["build", "--release", "--locked", "-p", "wdbg"], { ...process.env, ...flags });
+  step(`Packaging the extension for ${PLATFORM}`);
+  const file = path.join(root, `windbg-vscode-${PLATFORM}.vsix`);
+  await packWithSidecar(path.join(root, "target", "release", SIDECAR), file);
+  return file;
+}
+
+export async function packWithSidecar(program: string, file: string): Promise<void> {
+  const [copy, notices] = [path.join(dist, SIDECAR), path.join(dist, "wdbg-licences.txt")];
+  try {
+    copyFileSync(program, copy);
+    writeFileSync(notices, licences("wdbg", "host-tuple"));
+    await pack(file, PLATFORM);
+  } finally {
+    for (const added of [copy, notices]) rmSync(added, { force: true });
+  }
+}
+
+function pack(packagePath: string, target?: string): Promise<unknown> {
+  return createVSIX({
     cwd: root,
-    packagePath: vsix,
+    packagePath,
+    target,
     dependencies: false,
     allowMissingRepository: true,
     rewriteRelativeLinks: false,
   });
 }
 
-export function showInstallLine(): void {
+export function showInstallLine(file = vsix): void {
   console.error(
-    `\nTo open dumps in VS Code, install the extension:\n\n    code --install-extension "${vsix}"\n`,
+    `\nTo open dumps in VS Code, install the extension:\n\n    code --install-extension "${file}"\n`,
   );
 }
 

@@ -4,7 +4,6 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import path from "node:path";
 import { root } from "./shell";
-import { WASM_TARGET } from "./tools";
 
 interface Package {
   name: string;
@@ -15,11 +14,11 @@ interface Package {
   source: string | null;
 }
 
-export function licences(): string {
+export function licences(crate: string, target: string): string {
   const edges = ["--edges", "normal,no-proc-macro", "--prefix", "none"];
-  const tree = cargo(["tree", "-p", "wdbg-wasm", "--target", WASM_TARGET, ...edges]);
+  const tree = cargo(["tree", "-p", crate, "--target", target, ...edges]);
   const used = new Set(tree.split("\n").map((line) => line.split(" ", 2).join(" ")));
-  const metadata = cargo(["metadata", "--format-version", "1", "--filter-platform", WASM_TARGET]);
+  const metadata = cargo(["metadata", "--format-version", "1", "--filter-platform", target]);
   const { packages } = JSON.parse(metadata) as { packages: Package[] };
   const shipped = packages.filter(({ name, version, source }) => source && used.has(`${name} v${version}`));
   return shipped.map(notice).join("\n\n");

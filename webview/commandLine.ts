@@ -4,6 +4,7 @@ import { byId, consume, isComposing } from "./dom";
 import { History } from "./history";
 
 const MAX_LENGTH = 2048;
+const DISABLED = { failed: "No dump is loaded", ended: "The session has ended" };
 
 /** The prompt and its input. Typed and linked commands both go through `run`. */
 export class CommandLine {
@@ -11,6 +12,7 @@ export class CommandLine {
   readonly history = new History();
   readonly completions: CompletionList;
   private phase: Status["phase"] = "loading";
+  private targetIsRunning = false;
 
   constructor(
     private readonly post: (message: FromWebview) => void,
@@ -31,23 +33,26 @@ export class CommandLine {
     const wasDisabled = this.input.disabled;
     if (this.busy && status.phase !== "busy") this.hint("");
     this.phase = document.body.dataset.phase = status.phase;
-    this.input.disabled = status.phase === "loading" || status.phase === "failed";
+    this.targetIsRunning = status.phase === "busy" && status.targetIsRunning === true;
+    this.input.disabled = status.phase !== "ready" && status.phase !== "busy";
     byId("output").ariaBusy = String(this.busy);
     if (status.phase === "ready") {
       byId("prompt").textContent = status.prompt;
       this.input.placeholder = "Type a WinDbg command, or .help. Tab completes";
     } else if (status.phase === "busy") {
       byId("progress").textContent = status.message;
+      byId("cancel-label").textContent = this.targetIsRunning ? "Break" : "Cancel";
       this.input.placeholder = "";
     } else {
-      this.input.placeholder = status.phase === "failed" ? "No dump is loaded" : status.message;
+      this.input.placeholder = status.phase === "loading" ? status.message : DISABLED[status.phase];
     }
     if (wasDisabled && document.hasFocus()) this.input.focus();
   }
 
   /** Whether the command was accepted. If not, the hint says why. */
   run(line: string): boolean {
-    if (this.busy) this.hint("A command is still running. Wait for it, or press Esc to cancel it.");
+    if (this.targetIsRunning) this.hint("The target is running. Press Esc to break in, and then Enter.");
+    else if (this.busy) this.hint("A command is still running. Wait for it, or press Esc to cancel it.");
     if (this.phase !== "ready") return false;
     const { length } = Array.from(line);
     if (length > MAX_LENGTH) {
@@ -75,7 +80,7 @@ export class CommandLine {
   }
 
   cancel(): void {
-    byId("progress").textContent = "Cancelling…";
+    byId("progress").textContent = this.targetIsRunning ? "Breaking in…" : "Cancelling…";
     this.post({ type: "cancel" });
     this.input.focus();
   }

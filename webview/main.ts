@@ -5,7 +5,8 @@ import { Find } from "./find";
 import { bindKeys } from "./keys";
 import { Output } from "./output";
 import { linkAt } from "./row";
-import { showReport, showSummary } from "./summary";
+import { showSteps } from "./steps";
+import { showReport, showState, showSummary } from "./summary";
 import { showViewButtons } from "./views";
 
 const vscode = acquireVsCodeApi();
@@ -16,6 +17,8 @@ const commandLine = new CommandLine(post, () => output.follow());
 const find = new Find(output, () => commandLine.input.focus());
 /** Whether to show the running command's output from its start, where the crash is, instead of its end. */
 let readFromStart = false;
+/** With a target that runs, the news is at the end. */
+let hasMotion = false;
 
 bindKeys({ commandLine, output, find });
 showViewButtons((view) => post({ type: "openView", view }));
@@ -40,11 +43,6 @@ document.addEventListener("copy", (event) => {
   event.clipboardData?.setData("text/plain", text);
 });
 
-for (const step of byId("steps").querySelectorAll("button")) {
-  step.addEventListener("click", () => {
-    if (commandLine.run(step.value)) readFromStart = true;
-  });
-}
 byId("open-find").addEventListener("click", () => find.open());
 byId("copy").addEventListener("click", () => void copyAll());
 byId("clear").addEventListener("click", () => post({ type: "clear" }));
@@ -59,7 +57,9 @@ function receive(message: ToWebview): void {
       find.refresh();
       break;
     case "summary":
-      showSummary(message.summary);
+      hasMotion = message.motion !== undefined;
+      showSummary(message.summary, message.motion);
+      showSteps(message.motion, submit);
       break;
     case "report":
       showReport(message.report);
@@ -76,7 +76,7 @@ function receive(message: ToWebview): void {
       readFromStart = true;
       break;
     case "submit":
-      if (commandLine.run(message.line)) readFromStart = true;
+      submit(message.line);
       break;
     case "typed":
       commandLine.type(message.text);
@@ -94,14 +94,19 @@ function receive(message: ToWebview): void {
   }
 }
 
+function submit(line: string): void {
+  if (commandLine.run(line)) readFromStart = true;
+}
+
 function showStatus(status: Status): void {
+  if (hasMotion) showState(status);
   commandLine.setStatus(status);
   if (status.phase === "failed") {
     byId("failure-message").textContent = status.message;
     byId("failure").hidden = false;
   } else if (status.phase === "ready") {
     find.refresh();
-    if (readFromStart) output.revealLastCommand();
+    if (readFromStart && !hasMotion) output.revealLastCommand();
     readFromStart = false;
   }
 }

@@ -1,3 +1,4 @@
+import type { Motion, Status } from "../extension/src/messages";
 import type { Report, Summary } from "../extension/src/protocol";
 import { byId, element } from "./dom";
 
@@ -18,15 +19,43 @@ function prose(sentence: string): (Node | string)[] {
     .map((part, index) => (index % 2 ? element("code", part) : part));
 }
 
-export function showSummary(summary: Summary): void {
+export function showSummary(summary: Summary, motion?: Motion): void {
+  const facts = motion ? showRunnable(summary) : showDump(summary);
+  byId("facts").replaceChildren(
+    ...Object.entries(facts)
+      .filter(([, value]) => value !== null && value !== "")
+      .map(([name, value]) => element("div", element("dt", name), element("dd", String(value)))),
+  );
+  byId("problems").replaceChildren(...summary.problems.map((problem) => element("li", problem)));
+
+  byId("summary").hidden = byId("toolbar").hidden = false;
+}
+
+/** Says beside the name of a process or a trace what it is doing. */
+export function showState(status: Status): void {
+  const isRunning = status.phase === "busy" && status.targetIsRunning;
+  const state = status.phase === "ended" ? "Ended" : isRunning ? "Running" : "Paused";
+  byId("state").textContent = byId("state").dataset.state = state;
+  byId("description").textContent = status.phase === "ended" ? status.message : "";
+}
+
+type Facts = Record<string, string | number | null>;
+
+/** Only what stays true while it runs. */
+function showRunnable({ process, kind, processId, architecture, system }: Summary): Facts {
+  byId("headline").textContent = process ?? kind;
+  return { "Process ID": processId, Architecture: architecture, System: system };
+}
+
+function showDump(summary: Summary): Facts {
   const { bugCheck, exception, process, processId } = summary;
   const headline = exception?.name ?? "No exception recorded";
   byId("headline").textContent = process === null || bugCheck ? headline : `${headline} in ${process}`;
   byId("code").textContent = exception?.code ?? "";
   byId("description").textContent =
     exception?.description ?? "The dump shows what each thread was doing when it was captured.";
-
-  const facts = {
+  byId("summary").classList.toggle("crashed", exception !== null);
+  return {
     Dump: summary.kind,
     Architecture: summary.architecture,
     System: summary.system,
@@ -38,13 +67,4 @@ export function showSummary(summary: Summary): void {
     Arguments: bugCheck?.arguments.map(({ value }) => value).join(" ") ?? null,
     Captured: summary.capturedAt,
   };
-  byId("facts").replaceChildren(
-    ...Object.entries(facts)
-      .filter(([, value]) => value !== null && value !== "")
-      .map(([name, value]) => element("div", element("dt", name), element("dd", String(value)))),
-  );
-  byId("problems").replaceChildren(...summary.problems.map((problem) => element("li", problem)));
-
-  byId("summary").classList.toggle("crashed", exception !== null);
-  byId("summary").hidden = byId("toolbar").hidden = false;
 }

@@ -52,8 +52,10 @@ jobs:
         env:
           # Tests that need Wine, clang or code-server are then skipped, and do not fail.
           CI: ""
+      - name: Package the VSIX that has this platform's sidecar
+        run: npx tsx scripts/build.ts --sidecar
       - uses: actions/upload-artifact@v4
         with:
           name: vsix-${{ runner.os }}
-          path: mes dépôts/windbg-vscode.vsix
+          path: mes dépôts/windbg-vscode*.vsix
           if-no-files-found: error

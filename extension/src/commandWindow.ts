@@ -2,19 +2,21 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Session } from "./engine/session";
 import type { Attached, Occupant } from "./engine/sharedSession";
 import type { Listener } from "./engine/transport";
-import type { FromWebview, SourceLink, Status, ToWebview, View, WindowSettings } from "./messages";
+import type { FromWebview, Motion, SourceLink, Status, ToWebview, View, WindowSettings } from "./messages";
 import type { CompleteParams, Line, Report, Results, SourceOpened, Summary } from "./protocol";
 import { Scrollback } from "./scrollback";
 
 const OPENING = "Opening the dump…";
 const RUNNING = "Running…";
+const TARGET_RUNS: Status = { phase: "busy", message: "The target is running…", targetIsRunning: true };
 /** A full scrollback in one message would hold up the extension host. */
 const LINES_PER_RESTORE = 2000;
 
 /** The editor tab that a command window lives in. */
 export interface Tab {
   post(message: ToWebview): void;
-  showSource(file: string, line: number): void;
+  /** The text comes with a file that only the sidecar's machine has. */
+  showSource(file: string, line: number, text?: string): void;
   openView(view: View): void;
   close(): void;
   /** Asked before each command, so that going offline also holds for a dump that is already open. */
@@ -26,7 +28,9 @@ export class CommandWindow implements Occupant {
   private session?: Session;
   private summary?: Summary;
   private report?: Report;
-  private status: Status = { phase: "loading", message: OPENING };
+  private motion?: Motion;
+  /** That of its own commands. Run and Debug may be running the target meanwhile. */
+  private status: Status;
   /** Each line as JSON. As objects, a flood of them would stall the host in garbage collection. */
   private readonly scrollback: Scrollback<string>;
   private prompt = "";
@@ -35,6 +39,9 @@ export class CommandWindow implements Occupant {
   private completing?: AbortController;
   private readonly ended = new AbortController();
   private isClosed = false;
+  private hasPage = true;
+  /** For a page that is on its way. */
+  private submitted?: string;
   private readonly awaitingShown: (() => void)[] = [];
   /** While a page that has just loaded catches up with the scrollback. */
   private restoring?: { nextLine: number; waiting: (() => void)[] };
@@ -42,12 +49,19 @@ export class CommandWindow implements Occupant {
   constructor(
     private settings: WindowSettings,
     private readonly tab: Tab,
+    private readonly opening = OPENING,
   ) {
+    this.status = { phase: "loading", message: opening };
     this.scrollback = new Scrollback(settings.scrollback);
   }
 
   get hasDump(): boolean {
     return this.status.phase === "ready" || this.status.phase === "busy";
+  }
+
+  /** Why it has no session, if it never got one. */
+  get failure(): string | undefined {
+    return this.status.phase === "failed" ? this.status.message : undefined;
   }
 
   /** `attach` gets a signal that tells when the window has no more use for its session. */
@@ -57,9 +71,14 @@ export class CommandWindow implements Occupant {
       this.session = session;
       this.setPrompt(state.prompt);
       session.onDidChange(({ prompt }) => this.setPrompt(prompt));
+      session.onDidRun(() => this.setStatus(this.status));
+      void session.ended?.then((death) => death && this.fail(death));
+      const { connection } = session.target;
       this.summary = summary;
-      this.tab.post({ type: "summary", summary });
-      await this.run(summary.exception ? [".ecxr", "kn"] : ["kn"]);
+      this.motion =
+        connection && (connection.kind !== "dbgeng" ? "process" : state.canRun ? "trace" : undefined);
+      this.tab.post({ type: "summary", summary, motion: this.motion });
+      await this.run(this.motion ? [] : summary.exception ? [".ecxr", "kn"] : ["kn"]);
     } catch (error) {
       this.fail(error);
     }
@@ -81,6 +100,8 @@ export class CommandWindow implements Occupant {
         break;
       case "cancel":
         this.running?.abort();
+        // A break-in withdraws its cancel, so each needs a new one.
+        if (this.session?.isRunning) this.session.interrupt();
         break;
       case "clear":
         this.clear();
@@ -96,7 +117,19 @@ export class CommandWindow implements Occupant {
 
   /** Runs a line as if the user had followed a link to it. */
   submit(line: string): void {
-    this.tab.post({ type: "submit", line });
+    if (this.hasPage) this.tab.post({ type: "submit", line });
+    else this.submitted = line;
+  }
+
+  /** Takes keys that were meant for the command line. */
+  type(text: string): void {
+    this.tab.post({ type: "typed", text });
+  }
+
+  /** Its tab has closed, but the session goes on. Output is kept for the next page that loads. */
+  losePage(): void {
+    this.hasPage = false;
+    for (const shown of this.awaitingShown.splice(0)) shown();
   }
 
   /** Asks for something that may download, with the progress and the Cancel button of a command. */
@@ -125,8 +158,18 @@ export class CommandWindow implements Occupant {
   }
 
   fail(error: unknown): void {
+    const message = error instanceof Error ? error.message : String(error);
+    if (this.motion) this.end(message);
+    else {
+      this.ended.abort();
+      this.setStatus({ phase: "failed", message });
+    }
+  }
+
+  /** Lets go of the session, and keeps the output. */
+  end(message: string): void {
     this.ended.abort();
-    this.setStatus({ phase: "failed", message: error instanceof Error ? error.message : String(error) });
+    this.setStatus({ phase: "ended", message });
   }
 
   dispose(): void {
@@ -148,7 +191,7 @@ export class CommandWindow implements Occupant {
   /** Does something that the user can cancel, after whatever is running. */
   private work(job: (session: Session, signal: AbortSignal) => Promise<void>): Promise<void> {
     const start = async () => {
-      if (!this.session || this.status.phase === "failed") return;
+      if (!this.session || this.ended.signal.aborted) return;
       this.completing?.abort();
       this.running = new AbortController();
       this.setStatus({ phase: "busy", message: RUNNING });
@@ -188,8 +231,13 @@ export class CommandWindow implements Occupant {
         else if (notification.params.kind === "quit") this.tab.close();
         else this.tab.showSource(notification.params.path, notification.params.line);
         break;
+      case "source":
+        this.tab.showSource(notification.params.path, notification.params.line, notification.params.text);
+        break;
+      case "running":
+      case "debug":
       case "stopped":
-        // The answer to the request carries the same state.
+        // The session and the debug adapter pass these on.
         break;
     }
   };
@@ -210,22 +258,23 @@ export class CommandWindow implements Occupant {
   /** An empty message takes back the one before. */
   private showProgress(message: string): void {
     const { phase } = this.status;
-    if (phase === "loading") this.setStatus({ phase, message: message || OPENING });
+    if (phase === "loading") this.setStatus({ phase, message: message || this.opening });
     else if (phase === "busy") this.setStatus({ phase, message: message || RUNNING });
   }
 
   private show(lines: Line[]): Promise<void> {
     // A tool may still be using the session, and must not wait for a page that is gone.
-    if (this.ended.signal.aborted) return Promise.resolve();
+    if (this.ended.signal.aborted || !this.hasPage) return Promise.resolve();
     if (!this.restoring) this.tab.post({ type: "output", lines });
     return new Promise((shown) => (this.restoring?.waiting ?? this.awaitingShown).push(shown));
   }
 
   private showEverything(): void {
+    this.hasPage = true;
     // What went to an earlier page will never be answered.
     for (const shown of this.awaitingShown.splice(0)) shown();
     this.tab.post({ type: "settings", settings: this.settings });
-    if (this.summary) this.tab.post({ type: "summary", summary: this.summary });
+    if (this.summary) this.tab.post({ type: "summary", summary: this.summary, motion: this.motion });
     if (this.report) this.showReport(this.report);
     this.tab.post({ type: "clear" });
     if (this.restoring) this.restoring.nextLine = 0;
@@ -247,7 +296,10 @@ export class CommandWindow implements Occupant {
     }
     this.restoring = undefined;
     for (const shown of progress.waiting) shown();
-    if (!this.isClosed) this.setStatus(this.status);
+    if (this.isClosed) return;
+    this.setStatus(this.status);
+    if (this.submitted !== undefined) this.submit(this.submitted);
+    this.submitted = undefined;
   }
 
   private clear(): void {
@@ -263,7 +315,9 @@ export class CommandWindow implements Occupant {
   }
 
   private setStatus(status: Status): void {
-    this.status = status;
-    this.tab.post({ type: "status", status });
+    // The first word on how a session has ended is the cause, and the rest its effects.
+    if (this.status.phase !== "ended" && this.status.phase !== "failed") this.status = status;
+    const isRunning = this.session?.isRunning && this.hasDump;
+    this.tab.post({ type: "status", status: isRunning ? TARGET_RUNS : this.status });
   }
 }

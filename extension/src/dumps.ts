@@ -2,13 +2,18 @@ import * as vscode from "vscode";
 import type { CommandWindow } from "./commandWindow";
 import type { Session } from "./engine/session";
 
-/** A dump that has opened. It lasts until its panel is disposed. */
+/** What others need of a command window's tab. */
+export interface Panel extends Pick<vscode.WebviewPanel, "active" | "reveal" | "onDidDispose"> {
+  readonly onDidChangeViewState: vscode.Event<unknown>;
+}
+
+/** A dump, a trace or a live process that has opened. It lasts until its panel is disposed. */
 export interface Dump {
   readonly uri: vscode.Uri;
   readonly name: string;
   readonly session: Session;
   readonly window: CommandWindow;
-  readonly panel: vscode.WebviewPanel;
+  readonly panel: Panel;
 }
 
 /** The open dumps, for the commands and views outside their editors. */
@@ -25,11 +30,11 @@ export class Dumps {
 
   /** The dump that a command is for. An editor's title bar passes its file, and the palette nothing. */
   find(file?: unknown): Dump | undefined {
-    if (!(file instanceof vscode.Uri)) return this.active;
+    if (!(file instanceof vscode.Uri) || file.scheme === "webview-panel") return this.active;
     return this.dumps.findLast(({ uri }) => uri.toString() === file.toString());
   }
 
-  inPanel(panel: vscode.WebviewPanel): Dump | undefined {
+  inPanel(panel: Panel): Dump | undefined {
     return this.dumps.find((dump) => dump.panel === panel);
   }
 

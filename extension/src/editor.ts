@@ -1,24 +1,14 @@
 import path from "node:path";
 import * as vscode from "vscode";
-import { CommandWindow } from "./commandWindow";
 import type { Dumps } from "./dumps";
 import type { Sessions } from "./engine/sessions";
 import type { Transport } from "./engine/transport";
-import type { FromWebview, View } from "./messages";
-import { showSource } from "./openSource";
-import { page } from "./page";
 import { Analyst } from "./reports/analyst";
-import { isOffline, windowSettings } from "./settings";
+import { targetInDbgeng } from "./settings";
+import { createWindow, showWindow } from "./windowPanel";
 
 export const VIEW_TYPE = "windbg.dumpAnalyzer";
-
-const VIEW_COMMANDS: Record<View, string> = {
-  memory: "windbg.openMemory",
-  disassembly: "windbg.openDisassembly",
-  modules: "windbg.showModules",
-  debug: "windbg.openDebugView",
-  stacks: "windbg.openParallelStacks",
-};
+export const DBGENG_VIEW_TYPE = `${VIEW_TYPE}.dbgeng`;
 
 /** Joins a session, a command window and a webview into an editor tab. */
 export class DumpEditorProvider implements vscode.CustomReadonlyEditorProvider {
@@ -34,37 +24,18 @@ export class DumpEditorProvider implements vscode.CustomReadonlyEditorProvider {
   }
 
   resolveCustomEditor({ uri }: vscode.CustomDocument, panel: vscode.WebviewPanel): void {
-    const { webview } = panel;
-    const window = new CommandWindow(windowSettings(), {
-      post: (message) => void webview.postMessage(message),
-      showSource: (file, line) => void showSource(path.resolve(path.dirname(uri.fsPath), file), line),
-      openView: (view) => void vscode.commands.executeCommand(VIEW_COMMANDS[view], uri),
+    const window = createWindow(uri, {
+      post: (message) => void panel.webview.postMessage(message),
       close: () => void panel.dispose(),
-      mayDownload: () => !isOffline(),
     });
-    const subscriptions = vscode.Disposable.from(
-      window,
-      webview.onDidReceiveMessage((message: FromWebview) => window.receive(message)),
-      panel.onDidChangeViewState(() => {
-        if (panel.active) this.sessions.focus(window);
-      }),
-      vscode.workspace.onDidChangeConfiguration((change) => {
-        if (change.affectsConfiguration("windbg.console")) window.configure(windowSettings());
-      }),
-    );
-    panel.onDidDispose(() => void subscriptions.dispose());
-
-    const asset = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(this.dist, name)).toString();
-    webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [this.dist] };
-    webview.html = page({
-      script: asset("webview.js"),
-      style: asset("webview.css"),
-      styleSource: webview.cspSource,
-    });
-    if (panel.active) this.sessions.focus(window);
+    showWindow(this.dist, this.sessions, window, panel);
+    panel.onDidDispose(() => window.dispose());
     const opened = window.open(async (ended) => {
-      const attached = await this.sessions.attach(pathOf(uri), window, ended);
-      this.dumps.add({ uri, name: path.basename(uri.fsPath), session: attached.session, window, panel });
+      const file = pathOf(uri);
+      const attached = await (panel.viewType === DBGENG_VIEW_TYPE || /\.run$/i.test(file)
+        ? this.sessions.connect(targetInDbgeng(file), window, ended, file)
+        : this.sessions.attach(file, window, ended));
+      this.dumps.add({ uri, name: path.basename(file), session: attached.session, window, panel });
       return attached;
     });
     void opened.then(() => this.explain(panel));
@@ -76,7 +47,7 @@ export class DumpEditorProvider implements vscode.CustomReadonlyEditorProvider {
    */
   private async explain(panel: vscode.WebviewPanel): Promise<void> {
     const dump = this.dumps.inPanel(panel);
-    if (!dump?.window.hasDump) return;
+    if (!dump?.window.hasDump || dump.session.target.connection) return;
     const analyst = new Analyst(this.startEngine);
     panel.onDidDispose(() => analyst.dispose());
     const result = await analyst.analyze(dump.session.target, false);

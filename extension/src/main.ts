@@ -3,16 +3,19 @@ import { clearCredential, setCredential } from "./credentials";
 import { registerDebugView } from "./debug/register";
 import { Downloads } from "./downloads/downloads";
 import { Dumps, runIn } from "./dumps";
-import { DumpEditorProvider, VIEW_TYPE } from "./editor";
+import { DBGENG_VIEW_TYPE, DumpEditorProvider, VIEW_TYPE } from "./editor";
 import { Sessions } from "./engine/sessions";
 import { WorkerTransport } from "./engine/workerTransport";
 import { registerScriptLanguage } from "./language/providers";
-import { confirm } from "./openSource";
+import { registerConfigurations } from "./live/configurations";
+import { LiveSessions } from "./live/liveSessions";
+import { confirm, registerSourceCopies } from "./openSource";
 import { registerPanes } from "./panes/register";
 import { registerParallelStacks } from "./parallel/panel";
 import { Analyst } from "./reports/analyst";
 import { registerReports } from "./reports/register";
 import { authentication, targetFor } from "./settings";
+import { Sidecars } from "./sidecar/sidecars";
 import { registerTools } from "./tools/register";
 
 export function activate({ extensionUri, secrets, subscriptions }: vscode.ExtensionContext): void {
@@ -21,23 +24,31 @@ export function activate({ extensionUri, secrets, subscriptions }: vscode.Extens
   const dumps = new Dumps();
   const worker = vscode.Uri.joinPath(dist, "worker.cjs").fsPath;
   const startEngine = () => new WorkerTransport(worker, downloads, confirm);
-  const sessions = new Sessions(targetFor, startEngine);
+  const sidecars = new Sidecars(dist, secrets);
+  const sessions = new Sessions(targetFor, ({ connection }) =>
+    connection ? sidecars.start() : startEngine(),
+  );
   const provider = new DumpEditorProvider(dist, startEngine, sessions, dumps);
   subscriptions.push(
     sessions,
-    // The second is for archives and programs, which open here only through "Open With".
-    ...[VIEW_TYPE, `${VIEW_TYPE}.onRequest`].map((viewType) =>
+    // The second is for archives and programs. It and the third are chosen through "Open With".
+    ...[VIEW_TYPE, `${VIEW_TYPE}.onRequest`, DBGENG_VIEW_TYPE].map((viewType) =>
       vscode.window.registerCustomEditorProvider(viewType, provider, {
         webviewOptions: { retainContextWhenHidden: true },
       }),
     ),
-    registerDebugView(dumps),
+    registerDebugView(dumps, new LiveSessions(dist, sessions, dumps)),
+    registerConfigurations(sidecars),
+    registerSourceCopies(),
     registerPanes(dist, dumps),
     registerParallelStacks(dist, dumps),
     registerReports(dumps, () => new Analyst(startEngine)),
     registerTools(sessions),
     registerScriptLanguage(vscode.Uri.joinPath(dist, "language.cjs").fsPath),
-    vscode.commands.registerCommand("windbg.openDump", openDump),
+    vscode.commands.registerCommand("windbg.openDump", (file?: vscode.Uri) => openDump(VIEW_TYPE, file)),
+    vscode.commands.registerCommand("windbg.openDumpInDbgeng", (file?: vscode.Uri) =>
+      openDump(DBGENG_VIEW_TYPE, file),
+    ),
     vscode.commands.registerCommand("windbg.setSymbolServerCredential", async () =>
       setCredential(secrets, await downloads.tokenEndpoints(authentication())),
     ),
@@ -58,7 +69,7 @@ export function activate({ extensionUri, secrets, subscriptions }: vscode.Extens
   );
 }
 
-async function openDump(given?: vscode.Uri): Promise<void> {
+async function openDump(viewType: string, given?: vscode.Uri): Promise<void> {
   const file = given ?? (await vscode.window.showOpenDialog({ title: "Open Dump" }))?.[0];
-  if (file) await vscode.commands.executeCommand("vscode.openWith", file, VIEW_TYPE, { preview: false });
+  if (file) await vscode.commands.executeCommand("vscode.openWith", file, viewType, { preview: false });
 }

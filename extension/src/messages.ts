@@ -13,11 +13,17 @@ export interface WindowSettings {
 }
 
 export type Status =
-  { phase: "loading" | "busy" | "failed"; message: string } | { phase: "ready"; prompt: string };
+  /** A session has `ended` if its target or its sidecar is gone. Its output stays. */
+  | { phase: "loading" | "failed" | "ended"; message: string }
+  | { phase: "busy"; message: string; targetIsRunning?: boolean }
+  | { phase: "ready"; prompt: string };
+
+/** A process runs forwards, and a trace both ways. */
+export type Motion = "process" | "trace";
 
 export type ToWebview =
   | { type: "settings"; settings: WindowSettings }
-  | { type: "summary"; summary: Summary }
+  | { type: "summary"; summary: Summary; motion?: Motion }
   /** It comes after the summary, if at all. */
   | { type: "report"; report: Report }
   | { type: "status"; status: Status }

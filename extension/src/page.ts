@@ -16,7 +16,7 @@ export function page(assets: Assets): string {
   <header id="summary" hidden>
     ${icon(ICONS.crash, "crash")}${icon(ICONS.info, "info")}
     <div>
-      <h1><span id="headline"></span> <code id="code"></code></h1>
+      <h1><span id="headline"></span> <code id="code"></code> <span id="state" role="status"></span></h1>
       <p id="description"></p>
       <dl id="facts"></dl>
       <ul id="problems" aria-label="Problems with this dump"></ul>
@@ -32,12 +32,7 @@ export function page(assets: Assets): string {
     </div>
   </section>
   <nav id="toolbar" aria-label="Next steps" hidden>
-    <div id="steps">
-      ${nextStep("Analyze", "!analyze -v")}
-      ${nextStep("All stacks", "~*k")}
-      ${nextStep("Modules", "lm")}
-      ${nextStep("Help", ".help")}
-    </div>
+    <div id="steps"></div>
     ${iconButton("open-find", "Find", ICONS.find)}
     ${iconButton("copy", "Copy All Output", ICONS.copy)}
     ${iconButton("clear", "Clear Output", ICONS.clear)}
@@ -60,7 +55,7 @@ export function page(assets: Assets): string {
       <label id="prompt" for="command"></label>
       <input id="command" aria-label="Command" spellcheck="false" autocomplete="off" autocapitalize="off"
         placeholder="Opening the dump…" disabled>
-      <div id="activity"><span id="progress"></span><button id="cancel">Cancel <kbd>Esc</kbd></button></div>
+      <div id="activity"><span id="progress"></span><button id="cancel"><span id="cancel-label">Cancel</span> <kbd>Esc</kbd></button></div>
     </div>
   </footer>`,
   );
@@ -103,8 +98,4 @@ export function icon(path: string, kind = ""): string {
 
 export function iconButton(id: string, label: string, path: string): string {
   return `<button id="${id}" class="action" title="${label}" aria-label="${label}">${icon(path)}</button>`;
-}
-
-function nextStep(label: string, command: string): string {
-  return `<button value="${command}">${label} <code>${command}</code></button>`;
 }

@@ -3,6 +3,7 @@ import { contributes } from "../../package.json";
 import type { Target } from "./engine/session";
 import { Refusal } from "./engine/transport";
 import type { WindowSettings } from "./messages";
+import type { Connection } from "./protocol";
 
 const declared = contributes.configuration.properties;
 type Name = keyof typeof declared;
@@ -28,9 +29,50 @@ export function targetFor(path: string): Target {
       manual: !flag("windbg.symbols.autoLoad"),
     },
     lines: true,
-    workspaceFolders: (vscode.workspace.workspaceFolders ?? [])
-      .filter(({ uri }) => uri.scheme === "file")
-      .map(({ uri }) => uri.fsPath),
+    workspaceFolders: workspaceFolders(),
+  };
+}
+
+/** A target that the sidecar reaches. `path` is the file beside which symbols are sought. */
+export function targetThrough(connection: Connection, path: string): Target {
+  const target = targetFor(path);
+  // The cache folder is one of this machine's.
+  const cacheFolder = sidecarCommand().length > 0 ? "" : target.symbols.cacheFolder;
+  return { ...target, connection, symbols: { ...target.symbols, cacheFolder } };
+}
+
+/** A trace or a dump, as WinDbg's own engine reads it. */
+export function targetInDbgeng(path: string): Target {
+  return targetThrough(
+    { kind: "dbgeng", path, folder: text("windbg.sidecar.windbgFolder") || undefined },
+    path,
+  );
+}
+
+export function workspaceFolders(): string[] {
+  const folders = vscode.workspace.workspaceFolders ?? [];
+  return folders.filter(({ uri }) => uri.scheme === "file").map(({ uri }) => uri.fsPath);
+}
+
+/** Empty for the copy in the package. */
+export function sidecarCommand(): string[] {
+  const words = userValue("windbg.sidecar.command");
+  if (Array.isArray(words) && words.every((word) => typeof word === "string") && words[0] !== "")
+    return words;
+  throw misconfigured(
+    "windbg.sidecar.command",
+    'a list of words, such as ["ssh", "my-pc", "wdbg", "sidecar"]',
+  );
+}
+
+/** VS Code's own proxy settings, as the variables that mean the same. */
+export function proxyVariables(): Record<string, string> {
+  const http = vscode.workspace.getConfiguration("http");
+  const proxy = http.get("proxySupport") === "off" ? "" : http.get<string>("proxy", "");
+  const exceptions = [http.get<string[]>("noProxy", [])].flat().join();
+  return {
+    ...(proxy ? { http_proxy: proxy, https_proxy: proxy } : {}),
+    ...(exceptions ? { no_proxy: exceptions } : {}),
   };
 }
 
@@ -70,7 +112,7 @@ function flag(name: Name): boolean {
 }
 
 function misconfigured(name: Name, shape: string): Error {
-  return new Refusal(`The setting ${name} must be ${shape}. Correct it and reopen the dump.`);
+  return new Refusal(`The setting ${name} must be ${shape}. Correct it and try again.`);
 }
 
 /** Never a workspace's value, even if another extension declares the same setting with a wider scope. */

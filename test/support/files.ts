@@ -8,6 +8,14 @@ export const fixtures = path.resolve(import.meta.dirname, "../fixtures");
 export const crashFolder = path.join(fixtures, "x64-crash");
 export const crashDump = path.join(crashFolder, "crash.dmp");
 
+/** `cargo test` builds it. */
+export const wdbg = path.resolve(
+  import.meta.dirname,
+  "../..",
+  process.env.CARGO_TARGET_DIR ?? "target",
+  "debug/wdbg",
+);
+
 const scratch = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "wdbg-")));
 afterAll(() => fs.rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));
 

@@ -1,17 +1,8 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import fs from "node:fs";
-import path from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { folderWith } from "./files";
-
-/** `cargo test` builds it. */
-const wdbg = path.resolve(
-  import.meta.dirname,
-  "../..",
-  process.env.CARGO_TARGET_DIR ?? "target",
-  "debug/wdbg",
-);
+import { folderWith, wdbg } from "./files";
 
 /** The SDK's client on a new `wdbg mcp`, whose symbol path is an empty folder unless a flag says otherwise. */
 export async function startServer(...flags) {

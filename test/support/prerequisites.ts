@@ -1,10 +1,11 @@
 import { chromium } from "playwright-core";
 import { describe, test } from "vitest";
-import { findBrowser, findCodeServer } from "../../scripts/tools";
+import { canCrossBuild, findBrowser, findCodeServer } from "../../scripts/tools";
 
 const prerequisites = {
   browser: { find: findBrowser, name: "Chromium, Chrome or Edge (or set CHROME_PATH)" },
   vscode: { find: findCodeServer, name: "code-server (or micromamba, to install it)" },
+  wine: { find: canCrossBuild, name: "Wine and MinGW" },
 };
 
 /** A suite that needs heavy programs. Without one it is skipped by name, except in CI, where it fails. */

@@ -2,11 +2,12 @@ import path from "node:path";
 import { onTestFinished } from "vitest";
 import { Downloads } from "../../extension/src/downloads/downloads";
 import { Session } from "../../extension/src/engine/session";
+import { SidecarTransport } from "../../extension/src/engine/sidecarTransport";
 import { WorkerTransport } from "../../extension/src/engine/workerTransport";
 import { plainText } from "../../extension/src/scrollback";
 import { dist } from "../../scripts/extension";
 import "./environment";
-import { folderWith } from "./files";
+import { folderWith, wdbg } from "./files";
 
 /** The built downloader, with a map in place of secret storage. */
 export function startDownloads({ tokens = new Map(), script = path.join(dist, "downloader.cjs") } = {}) {
@@ -32,19 +33,36 @@ export function targetFor(dump, { symbols = {}, ...paths } = {}) {
   };
 }
 
-/** A session on the built worker, which ends with the test. */
+/** The native engine, or whatever `command` starts. */
+export function startSidecar({ command = [wdbg, "sidecar"], ...options } = {}) {
+  const sidecar = new SidecarTransport({
+    command: { program: command[0], arguments: command.slice(1) },
+    isRemote: false,
+    proxyVariables: {},
+    confirm: async () => false,
+    token: () => Promise.reject(new Error("none is stored")),
+    ...options,
+  });
+  onTestFinished(async () => {
+    sidecar.kill();
+    await sidecar.ended;
+  });
+  return sidecar;
+}
+
+/** A session on the built worker or, given the options for one, a sidecar. It ends with the test. */
 export function startSession(
   dump,
   {
     worker = path.join(dist, "worker.cjs"),
     downloads = startDownloads(),
     confirm = undefined,
+    sidecar = undefined,
     ...settings
   } = {},
 ) {
-  const session = new Session(
-    targetFor(dump, settings),
-    () => new WorkerTransport(worker, downloads, confirm),
+  const session = new Session(targetFor(dump, settings), () =>
+    sidecar ? startSidecar(sidecar) : new WorkerTransport(worker, downloads, confirm),
   );
   onTestFinished(() => session.dispose());
   return session;
@@ -55,6 +73,8 @@ export async function openSession(dump, options = {}) {
   const { summary } = await session.open(() => undefined);
   /** Every progress message so far. */
   const progress = [];
+  /** Every other notification of a command, but for its output. */
+  const heard = [];
 
   async function run(line, { signal = undefined, onOutput = () => undefined, ...options } = {}) {
     const lines = [];
@@ -62,6 +82,7 @@ export async function openSession(dump, options = {}) {
       { line, ...options },
       ({ method, params }) => {
         if (method === "progress") progress.push(params.message);
+        else if (method !== "output") heard.push({ method, params });
         if (method !== "output") return;
         lines.push(...params.lines);
         return onOutput(lines);
@@ -74,7 +95,10 @@ export async function openSession(dump, options = {}) {
   /** The debug adapter's response, and then its events. */
   async function debug(command, args = undefined) {
     const params = { request: { seq: 1, command, arguments: args }, download: false };
-    return (await session.attempt({ method: "debug", params }, () => undefined)).messages;
+    const early = [];
+    const listener = ({ method, params }) => void (method === "debug" && early.push(...params.messages));
+    const { messages } = await session.debug(params, listener);
+    return [...early, ...messages];
   }
-  return { session, summary, run, debug, progress };
+  return { session, summary, run, debug, progress, heard };
 }

@@ -55,5 +55,5 @@ export async function startSymbolServer({ authorization = undefined, pdb = PDB, 
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
   store.url = `http://127.0.0.1:${server.address().port}/symbols`;
-  return store;
+  return Object.assign(store, { server });
 }

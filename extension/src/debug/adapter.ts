@@ -1,7 +1,7 @@
 import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { Dump } from "../dumps";
-import type { Listener } from "../engine/transport";
+import { EngineDied, type Listener } from "../engine/transport";
 import type { DebugParams, Debugged, LineKind } from "../protocol";
 import { isOffline } from "../settings";
 import { type Place, Selection } from "./selection";
@@ -16,10 +16,20 @@ const CATEGORIES: Record<LineKind, string> = {
   error: "stderr",
 };
 
+/** How a debug session holds its target. */
+export interface Tenure {
+  /** Whether it started the target, which then ends with it. Otherwise an editor did, and goes on. */
+  ownsTarget: boolean;
+  release(): Promise<void> | void;
+}
+
+/** How long a target may take to break in and be let go. After that, its sidecar is told to end. */
+const FAREWELL_MS = 1500;
+
 /** The Debug Console never says that it is behind, so an endless command is slowed to what it can draw. */
 const PAUSE_PER_LINE_MS = 0.2;
 
-/** Carries VS Code's requests to the debug adapter in a dump's engine. */
+/** Carries VS Code's requests to the debug adapter in a session's engine. */
 export class Adapter extends vscode.Disposable implements vscode.DebugAdapter {
   private readonly sent = new vscode.EventEmitter<vscode.DebugProtocolMessage>();
   readonly onDidSendMessage = this.sent.event;
@@ -34,10 +44,10 @@ export class Adapter extends vscode.Disposable implements vscode.DebugAdapter {
   constructor(
     private readonly dump: Dump,
     view: vscode.DebugSession,
-    onEnd: () => void,
+    private readonly tenure: Tenure,
   ) {
-    super(onEnd);
-    this.selection = new Selection(dump.panel, view, {
+    super(() => void this.end());
+    this.selection = new Selection(dump, view, {
       select: (frameId) => void this.tell("selectFrame", { frameId }),
       isBusy: () => this.unanswered.size > 0,
     });
@@ -50,8 +60,12 @@ export class Adapter extends vscode.Disposable implements vscode.DebugAdapter {
           if (this.foreignRevisions.delete(revision) && this.isConfigured) void this.tell("refresh");
         });
       }),
+      dump.session.onDidRun((isRunning) => {
+        if (isRunning) this.selection.leave(() => this.announceRun());
+      }),
       dump.panel.onDidDispose(() => this.terminate()),
     );
+    void dump.session.ended?.then((death) => this.terminate(death));
   }
 
   handleMessage(message: vscode.DebugProtocolMessage): void {
@@ -60,63 +74,98 @@ export class Adapter extends vscode.Disposable implements vscode.DebugAdapter {
       const { requestId } = request.arguments as { requestId?: number };
       for (const [{ seq }, cancellation] of this.unanswered) if (seq === requestId) cancellation.abort();
       this.respond(request, { success: true });
-    } else if (request.command === "disconnect") {
-      this.dispose();
+    } else if (request.command === "pause" && this.dump.session.state?.canRun) {
+      this.dump.session.interrupt();
       this.respond(request, { success: true });
+    } else if (request.command === "disconnect") {
+      void this.disconnect(request);
     } else {
       this.isConfigured ||= request.command === "configurationDone";
       void this.answer(request);
     }
   }
 
-  /** The dump's session goes on. */
-  override dispose(): void {
+  private async end(): Promise<void> {
     if (this.hasEnded) return;
     this.hasEnded = true;
     for (const cancellation of this.unanswered.values()) cancellation.abort();
     this.subscriptions.dispose();
-    super.dispose();
+    await this.tenure.release();
+  }
+
+  private async disconnect(request: Request): Promise<void> {
+    if (this.tenure.ownsTarget) {
+      this.isConfigured = false;
+      this.dump.session.interrupt();
+      await Promise.race([this.ask(request), pause(FAREWELL_MS)]);
+    }
+    await this.end();
+    this.respond(request, { success: true });
   }
 
   private async answer(request: Request): Promise<void> {
-    const [response, ...events] = await this.ask(request);
-    if (response) suitVsCode(request.command, response.body);
-    if (response) this.send(response);
-    else this.respond(request, { success: false, message: "The debugger was stopped before it answered." });
-    await this.announce(events, request.command === "evaluate");
+    const progress = { isAnswered: false };
+    const deliver = (messages: Message[]) => {
+      for (const response of messages.filter(({ type }) => type === "response")) {
+        suitVsCode(request.command, response.body);
+        this.send(response);
+        progress.isAnswered = true;
+      }
+      this.announce(messages, request.command === "evaluate");
+    };
+    deliver(await this.ask(request, deliver));
+    if (progress.isAnswered) return;
+    this.respond(request, { success: false, message: "The debugger was stopped before it answered." });
   }
 
   /** A request that VS Code did not make, and whose response it must not get. */
   private async tell(command: string, args?: object): Promise<void> {
-    const [, ...events] = await this.ask({ seq: 0, command, arguments: args });
-    await this.announce(events, false);
+    const deliver = (messages: Message[]) => this.announce(messages, false);
+    deliver(await this.ask({ seq: 0, command, arguments: args }, deliver));
   }
 
-  private async ask(request: Request): Promise<Message[]> {
+  /** `deliver` gets the messages that precede a run. */
+  private async ask(request: Request, deliver?: (messages: Message[]) => void): Promise<Message[]> {
     if (this.hasEnded) return [];
     const cancellation = new AbortController();
     this.unanswered.set(request, cancellation);
+    const { session, window } = this.dump;
+    const listener: Listener = async (notification) => {
+      if (notification.method === "debug") deliver?.(notification.params.messages);
+      // The command window is the record of all that a target does.
+      const isRecorded =
+        notification.method === "output" && session.state?.canRun && request.command !== "evaluate";
+      await Promise.all([this.listener(notification), isRecorded && window.listener(notification)]);
+    };
     try {
-      const { session } = this.dump;
       const params = { request, download: !isOffline() };
-      const answer = await session.attempt({ method: "debug", params }, this.listener, cancellation.signal);
+      // A disconnect has broken in, and waits for the stop.
+      const answer = await (request.command === "disconnect"
+        ? session.attempt({ method: "debug", params }, listener, cancellation.signal)
+        : session.debug(params, listener, cancellation.signal));
       // A restart is a revision too, and to refresh after it would only repeat the fatal request.
       this.foreignRevisions.delete((answer ? answer.state : session.state)?.revision ?? 0);
       return answer?.messages ?? [];
-    } catch {
-      this.terminate();
+    } catch (error) {
+      this.terminate(error instanceof EngineDied ? error : undefined);
       return [];
     } finally {
       this.unanswered.delete(request);
     }
   }
 
-  private async announce(events: Message[], isFromConsole: boolean): Promise<void> {
+  private announce(messages: Message[], isFromConsole: boolean): void {
+    const events = messages.filter(({ type }) => type === "event");
     const place = events.find(({ event }) => event === "frameSelected")?.body as Place | undefined;
     const send = () => events.forEach((event) => this.send(event));
     const hasStop = events.some(({ event }) => event === "stopped");
-    if (place) await this.selection.follow(place, send, { hasStop, isFromConsole });
+    if (place) void this.selection.follow(place, send, { hasStop, isFromConsole });
     else send();
+  }
+
+  private announceRun(): void {
+    const threadId = vscode.debug.activeStackItem?.threadId ?? 0;
+    this.send({ type: "event", event: "continued", body: { threadId, allThreadsContinued: true } });
   }
 
   private readonly listener: Listener = async (notification) => {
@@ -132,13 +181,25 @@ export class Adapter extends vscode.Disposable implements vscode.DebugAdapter {
       vscode.window.setStatusBarMessage(params.message, 2000);
     } else if (method === "action" && params.kind === "clear") {
       await vscode.commands.executeCommand("workbench.debug.panel.action.clearReplAction");
-    } else if (method === "action" && params.kind === "openSource") {
+    } else if (method === "source" || (method === "action" && params.kind === "openSource")) {
       await this.dump.window.listener(notification);
     }
   };
 
-  private terminate(): void {
-    if (!this.hasEnded) this.send({ type: "event", event: "terminated" });
+  private terminate(death?: Error): void {
+    if (this.hasEnded) return;
+    if (death && this.dump.session.target.connection) {
+      this.send({
+        type: "event",
+        event: "output",
+        body: { category: "stderr", output: `${death.message}\n` },
+      });
+      // What the sidecar said stays out of a notification, which would make links of it.
+      void vscode.window.showErrorMessage(
+        "The debugger's sidecar ended unexpectedly, so debugging has stopped. The command window says more.",
+      );
+    }
+    this.send({ type: "event", event: "terminated" });
     this.dispose();
   }
 

@@ -1,11 +1,11 @@
 import * as vscode from "vscode";
 import type { Dump, Dumps } from "../dumps";
+import { DEBUG_TYPE, isForEditor } from "../live/configurations";
+import type { LiveSessions } from "../live/liveSessions";
 import { Adapter } from "./adapter";
 
-const DEBUG_TYPE = "wdbg";
-
-/** Shows a dump's session in VS Code's own debug views. */
-export function registerDebugView(dumps: Dumps): vscode.Disposable {
+/** Shows a session in VS Code's own debug views: that of an editor, or one that a launch configuration starts. */
+export function registerDebugView(dumps: Dumps, live: LiveSessions): vscode.Disposable {
   const attached = new WeakSet<Dump>();
 
   async function open(file?: unknown): Promise<void> {
@@ -24,6 +24,7 @@ export function registerDebugView(dumps: Dumps): vscode.Disposable {
         request: "attach",
         name,
         uri: dump.uri.toString(),
+        stopOnEntry: true,
         // The command window does its job, and needs the room.
         internalConsoleOptions: "neverOpen",
       };
@@ -31,18 +32,33 @@ export function registerDebugView(dumps: Dumps): vscode.Disposable {
     }
   }
 
-  function createDebugAdapterDescriptor(view: vscode.DebugSession): vscode.DebugAdapterDescriptor {
+  async function createDebugAdapterDescriptor(
+    view: vscode.DebugSession,
+  ): Promise<vscode.DebugAdapterDescriptor> {
+    if (!isForEditor(view.configuration)) {
+      const { dump, release } = await live.start(view);
+      attached.add(dump);
+      return new vscode.DebugAdapterInlineImplementation(
+        new Adapter(dump, view, { ownsTarget: true, release }),
+      );
+    }
     const uri: unknown = view.configuration.uri;
     const dump = typeof uri === "string" ? dumps.find(vscode.Uri.parse(uri)) : undefined;
     if (!dump)
       throw new Error("Open a dump, and run WinDBG: Show in Run and Debug. It needs no launch.json.");
     if (attached.has(dump)) throw new Error("Run and Debug shows this dump already.");
     attached.add(dump);
-    return new vscode.DebugAdapterInlineImplementation(new Adapter(dump, view, () => attached.delete(dump)));
+    const release = () => void attached.delete(dump);
+    return new vscode.DebugAdapterInlineImplementation(
+      new Adapter(dump, view, { ownsTarget: false, release }),
+    );
   }
 
   return vscode.Disposable.from(
     vscode.commands.registerCommand("windbg.openDebugView", open),
+    vscode.commands.registerCommand("windbg.showCommandWindow", () => {
+      (live.shownIn(vscode.debug.activeDebugSession) ?? dumps.active)?.panel.reveal();
+    }),
     vscode.debug.registerDebugAdapterDescriptorFactory(DEBUG_TYPE, { createDebugAdapterDescriptor }),
   );
 }

@@ -1,6 +1,6 @@
 import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
-import type { ToWebview } from "../messages";
+import type { Dump, Panel } from "../dumps";
 import { catchStrayKeys } from "./strayKeys";
 
 /** Within a thread, a caller's id is higher than its callee's. */
@@ -33,20 +33,24 @@ const TICK_MS = 20;
 /** Keeps the frame that VS Code has selected and the one that commands act on the same. */
 export class Selection {
   private readonly subscription: vscode.Disposable;
+  private readonly panel: Panel;
   private following = Promise.resolve();
   /** While there are any, it is not the user who moves VS Code's selection. */
   private unfinished = 0;
   private strayKeys?: vscode.Disposable;
   private handover?: NodeJS.Timeout;
   private moves = 0;
+  /** How often the target has been set running, now and when the place that is being followed was given. */
+  private runs = { now: 0, then: 0 };
   private hasStarted = false;
   private isDisposed = false;
 
   constructor(
-    private readonly panel: vscode.WebviewPanel,
+    private readonly dump: Dump,
     private readonly view: vscode.DebugSession,
     private readonly engine: Engine,
   ) {
+    this.panel = dump.panel;
     this.subscription = vscode.debug.onDidChangeActiveStackItem(() => {
       this.moves++;
       const shown = this.shown();
@@ -57,8 +61,10 @@ export class Selection {
   /** Goes to a place, after `announce` has sent the events, of which a stop takes VS Code to its thread. */
   follow(place: Place, announce: () => void, { hasStop, isFromConsole }: Cause): Promise<void> {
     this.unfinished++;
+    const runs = this.runs.now;
     const go = async () => {
       if (this.isDisposed) return;
+      this.runs.then = runs;
       const returnsToWindow = this.panel.active && this.hasStarted && !isFromConsole;
       this.hasStarted = true;
       if (returnsToWindow || isFromConsole) this.guardSource(returnsToWindow);
@@ -90,6 +96,13 @@ export class Selection {
     }));
   }
 
+  /** The target has left every place that is still to be reached. `announce` follows their events. */
+  leave(announce: () => void): void {
+    this.runs.now++;
+    if (this.unfinished === 0) announce();
+    else this.following = this.following.then(announce);
+  }
+
   dispose(): void {
     this.isDisposed = true;
     this.subscription.dispose();
@@ -101,7 +114,7 @@ export class Selection {
     clearTimeout(this.handover);
     this.strayKeys?.dispose();
     this.strayKeys = catchStrayKeys((text) => {
-      if (isForWindow) void this.panel.webview.postMessage({ type: "typed", text } satisfies ToWebview);
+      if (isForWindow) this.dump.window.type(text);
     });
   }
 
@@ -133,7 +146,7 @@ export class Selection {
   private async until(holds: () => boolean, patience = PATIENCE_MS): Promise<void> {
     for (
       let waited = 0;
-      !this.isDisposed && waited < patience;
+      !this.isDisposed && this.runs.then === this.runs.now && waited < patience;
       waited += this.engine.isBusy() ? 0 : TICK_MS
     ) {
       if (holds() && !this.engine.isBusy()) return;

@@ -3,6 +3,8 @@ import type {
   Call,
   CompleteParams,
   Completions,
+  Debugged,
+  DebugParams,
   Executed,
   ExecuteParams,
   Line,
@@ -25,14 +27,21 @@ export const CANCEL_GRACE_MS = 3000;
 /** All that a session still serves once its user has left. */
 const FOR_TOOLS: readonly Call["method"][] = ["open", "tool"];
 
+const TOO_BUSY_FOR_TOOLS: ToolResult = {
+  text: "The target is running, and can be looked at only while it is stopped. Ask the user to pause it.",
+  isError: true,
+};
+
 /**
- * One open dump, for any number of callers: their requests run in turn, and each hears its own output.
- * It outlives its engine, which is restarted where it left off if it dies.
+ * One open target, for any number of callers: their requests run in turn, and each hears its own output.
+ * A dump's outlives its engine, which is restarted where it left off if it dies. One with a connection never does.
  */
 export class Session {
   private transport: Transport;
   private latest?: State;
   private readonly watchers = new Set<(state: State) => void>();
+  private readonly runWatchers = new Set<(isRunning: boolean) => void>();
+  private targetIsRunning = false;
   private readonly setAside: string[] = [];
   private queue: Promise<unknown> = Promise.resolve();
   private running?: { method: Call["method"]; cancel(): void };
@@ -50,6 +59,26 @@ export class Session {
   /** Absent until the dump is open. */
   get state(): State | undefined {
     return this.latest;
+  }
+
+  get isRunning(): boolean {
+    return this.targetIsRunning;
+  }
+
+  /** For a session with a connection: resolves once its sidecar is gone, to why unless it was disposed. */
+  get ended(): Promise<Error | undefined> | undefined {
+    return this.transport.ended?.then((death) => (this.disposed ? undefined : death));
+  }
+
+  /** Tells when the target is set running and when it stops, whichever caller did that. */
+  onDidRun(watcher: (isRunning: boolean) => void): { dispose(): void } {
+    this.runWatchers.add(watcher);
+    return { dispose: () => void this.runWatchers.delete(watcher) };
+  }
+
+  /** Cancels the request in progress, whoever made it. That breaks into a running target. */
+  interrupt(): void {
+    this.running?.cancel();
   }
 
   /** Tells of each new revision, whichever caller brought it about. */
@@ -97,6 +126,14 @@ export class Session {
     return this.attempt({ method: "openSource", params }, listener, signal);
   }
 
+  /** Like `attempt`, but it does not wait for a running target. */
+  debug(params: DebugParams, listener: Listener, signal?: AbortSignal): Promise<Debugged | undefined> {
+    return this.inTurnOrMeanwhile(
+      () => this.callOrRecover({ method: "debug", params }, listener, signal),
+      () => this.send({ method: "errand", params }, listener),
+    );
+  }
+
   /**
    * Like `attempt`, but a call that is cancelled before its turn rejects without running. One that runs on after a
    * cancel costs the engine only if `isExpendable`, since a user's aliases and edits would go with it.
@@ -108,7 +145,7 @@ export class Session {
     isExpendable: () => boolean,
   ): Promise<ToolResult | undefined> {
     const cancel = () => (isExpendable() ? this.running?.cancel() : this.transport.cancel());
-    return this.inTurn(async () => {
+    const serve = async () => {
       signal.throwIfAborted();
       signal.addEventListener("abort", cancel);
       try {
@@ -119,7 +156,8 @@ export class Session {
         await this.recover(error, listener);
         return undefined;
       }
-    });
+    };
+    return this.inTurnOrMeanwhile(serve, () => Promise.resolve(TOO_BUSY_FOR_TOOLS));
   }
 
   /** Cancels and refuses the user's requests, and lets those of tools finish. */
@@ -141,13 +179,34 @@ export class Session {
     listener: Listener,
     signal?: AbortSignal,
   ): Promise<Results[C["method"]] | undefined> {
-    return this.inTurn(async () => {
-      try {
-        return await this.call(call, listener, signal);
-      } catch (error) {
-        await this.recover(error, listener);
-        return undefined;
-      }
+    return this.inTurn(() => this.callOrRecover(call, listener, signal));
+  }
+
+  private async callOrRecover<C extends Call>(
+    call: C,
+    listener: Listener,
+    signal?: AbortSignal,
+  ): Promise<Results[C["method"]] | undefined> {
+    try {
+      return await this.call(call, listener, signal);
+    } catch (error) {
+      await this.recover(error, listener);
+      return undefined;
+    }
+  }
+
+  /** A request ahead of it may set the target running, and its turn might then never come. */
+  private inTurnOrMeanwhile<T>(job: () => Promise<T>, meanwhile: () => Promise<T>): Promise<T> {
+    if (this.isRunning) return meanwhile();
+    return new Promise((resolve, reject) => {
+      const overtake = () => {
+        this.runWatchers.delete(overtake);
+        resolve(meanwhile());
+      };
+      this.runWatchers.add(overtake);
+      void this.inTurn(async () => {
+        if (this.runWatchers.delete(overtake)) await job().then(resolve, reject);
+      });
     });
   }
 
@@ -163,7 +222,7 @@ export class Session {
     try {
       return await this.call({ method: "open", params }, listener);
     } catch (error) {
-      if (!(error instanceof EngineDied) || this.disposed) throw error;
+      if (!this.mayRestartAfter(error)) throw error;
       // Only setting another file aside can make the next attempt end differently.
       if (error.suspect === undefined || this.setAside.includes(error.suspect)) {
         throw new Error(`The debugger ${error.message} on this dump. Please report this as a bug.`, {
@@ -175,8 +234,12 @@ export class Session {
     }
   }
 
+  private mayRestartAfter(error: unknown): error is EngineDied {
+    return error instanceof EngineDied && !this.disposed && !this.target.connection;
+  }
+
   private async recover(error: unknown, listener: Listener): Promise<Opened> {
-    if (!(error instanceof EngineDied) || this.disposed) throw error;
+    if (!this.mayRestartAfter(error)) throw error;
     await this.restart(error, listener);
     return this.load(listener);
   }
@@ -211,21 +274,39 @@ export class Session {
     let deadline: NodeJS.Timeout | undefined;
     const cancel = () => {
       transport.cancel();
-      deadline ??= setTimeout(() => transport.kill(), CANCEL_GRACE_MS);
+      // A target that is slow to break in would be lost with its engine.
+      if (!this.target.connection) deadline ??= setTimeout(() => transport.kill(), CANCEL_GRACE_MS);
+    };
+    const hear: Listener = (notification) => {
+      if (notification.method === "running") this.setRunning(notification.params.isRunning);
+      return listener(notification);
     };
     this.running = { method: call.method, cancel };
     try {
-      const answer = transport.request({ jsonrpc: "2.0", id: ++this.lastId, ...call }, listener);
+      const answer = this.send(call, hear);
       if (signal?.aborted) cancel();
       signal?.addEventListener("abort", cancel);
-      const response = await answer;
-      if ("error" in response) throw new Refusal(response.error.message);
-      if ("state" in response.result && response.result.state) this.adopt(response.result.state);
-      return response.result as Results[C["method"]];
+      const result = await answer;
+      const { state } = result as { state?: State };
+      if (state) this.adopt(state);
+      return result;
     } finally {
       signal?.removeEventListener("abort", cancel);
       clearTimeout(deadline);
       this.running = undefined;
+      this.setRunning(false);
     }
+  }
+
+  private async send<C extends Call>(call: C, listener: Listener): Promise<Results[C["method"]]> {
+    const response = await this.transport.request({ jsonrpc: "2.0", id: ++this.lastId, ...call }, listener);
+    if ("error" in response) throw new Refusal(response.error.message);
+    return response.result as Results[C["method"]];
+  }
+
+  private setRunning(isRunning: boolean): void {
+    if (isRunning === this.targetIsRunning) return;
+    this.targetIsRunning = isRunning;
+    for (const watcher of [...this.runWatchers]) watcher(isRunning);
   }
 }

@@ -24,7 +24,7 @@ export class Sessions {
 
   constructor(
     private readonly targetFor: (path: string) => Target,
-    private readonly startEngine: () => Transport,
+    private readonly startEngine: (target: Target) => Transport,
     private readonly spareLifetime = SPARE_LIFETIME_MS,
   ) {}
 
@@ -34,6 +34,13 @@ export class Sessions {
     const identity = await identify(path).catch(() => undefined);
     ended.throwIfAborted();
     return this.use(this.withoutWindow(path, identity)).attach(window, ended);
+  }
+
+  /** The same for a target with a connection. Tools reach it while its window is the active one, or by its file. */
+  async connect(target: Target, window: Occupant, ended: AbortSignal, file?: string): Promise<Attached> {
+    const identity = file === undefined ? undefined : await identify(file).catch(() => undefined);
+    ended.throwIfAborted();
+    return this.use(this.start(target, identity)).attach(window, ended);
   }
 
   /** Call it at once: nothing else holds a session that it has just started. */
@@ -73,11 +80,12 @@ export class Sessions {
       return earlier;
     }
     earlier?.shared.retire();
-    return {
-      shared: new SharedSession(new Session(target, this.startEngine), () => this.trim()),
-      identity,
-      target,
-    };
+    return this.start(target, identity);
+  }
+
+  private start(target: Target, identity?: Identity): Entry {
+    const session = new Session(target, () => this.startEngine(target));
+    return { shared: new SharedSession(session, () => this.trim()), identity, target };
   }
 
   private use(entry: Entry): SharedSession {

@@ -3,8 +3,10 @@ import type { Notification, Request, Response } from "../protocol";
 /** Hears what the engine says during one request. A pending promise makes the engine hold back output. */
 export type Listener = (notification: Notification) => Promise<void> | void;
 
-/** A running engine that serves one request at a time. */
+/** A running engine that serves one request at a time, and any errands beside it. */
 export interface Transport {
+  /** For an engine in a process of its own, which can end between requests. Its message is whole sentences. */
+  readonly ended?: Promise<EngineDied>;
   /** Rejects with `EngineDied` if the engine ends before it answers. */
   request(request: Request, listener: Listener): Promise<Response>;
   /** Asks the engine to stop the request in progress. */
