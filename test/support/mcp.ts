@@ -5,10 +5,14 @@ import { expect, onTestFinished } from "vitest";
 import { folderWith, wdbg } from "./files";
 
 /** The SDK's client on a new `wdbg mcp`, whose symbol path is an empty folder unless a flag says otherwise. */
-export async function startServer(...flags) {
+export function startServer(...flags) {
+  return startServerWith([wdbg], ...flags);
+}
+
+export async function startServerWith([command, ...words], ...flags) {
   const transport = new StdioClientTransport({
-    command: wdbg,
-    args: ["mcp", ...(flags.includes("-y") ? [] : ["-y", folderWith()]), ...flags],
+    command,
+    args: [...words, "mcp", ...(flags.includes("-y") ? [] : ["-y", folderWith()]), ...flags],
     env: { WINDBG_VSCODE_SYMBOL_CACHE: folderWith() },
   });
   const client = new Client({ name: "test", version: "1" });

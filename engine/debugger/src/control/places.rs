@@ -89,11 +89,17 @@ impl Session {
             ..Breakpoint::default()
         };
         if let Some(condition) = &request.condition {
-            Args::apart(condition, Syntax::Masm, Expression::parse_model)?;
+            Args::apart(condition, Syntax::Masm, |args| {
+                Expression::parse_model(args).and_then(|_| inspect::expect_nothing_more(args))
+            })?;
         }
         match &request.place {
             BreakpointPlace::Expression(text) => {
-                let resolve = |args: &mut Args| set::resolve(self, &Expression::parse(args)?);
+                let resolve = |args: &mut Args| {
+                    let expression = Expression::parse(args)?;
+                    inspect::expect_nothing_more(args)?;
+                    set::resolve(self, &expression)
+                };
                 breakpoint.address = Args::apart(text, self.settings.syntax, resolve)?;
                 breakpoint.reference = Some(text.trim().to_owned());
             }

@@ -20,6 +20,7 @@ pub use context::{Context, RegisterValue};
 pub use drivers::{Device, DeviceStack, Driver, Irp, major_function_name};
 pub use evaluation::Purpose;
 pub use inventory::Image;
+pub(crate) use requests::expect_nothing_more;
 pub use stacks::{Frame, FrameId, Source, SourceFile, Stop, Thread};
 pub use trace::{Place, Thrown, TraceFrame, Triage};
 pub use variables::{Counts, Group, GroupKind, Handle, Handles, Page, Variable};

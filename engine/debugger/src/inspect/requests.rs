@@ -84,7 +84,7 @@ impl Session {
     }
 }
 
-fn expect_nothing_more(args: &Args) -> error::Result {
+pub(crate) fn expect_nothing_more(args: &Args) -> error::Result {
     match args.rest().trim() {
         "" => Ok(()),
         extra => Err(format!("'{extra}' is left over, and nothing may follow here.").into()),

@@ -9,3 +9,4 @@ mod support;
 #[path = "../dumps/toolchain.rs"]
 mod toolchain;
 mod wine;
+mod writing;

@@ -15,6 +15,7 @@ use crate::tools::{
 
 /// How much of a command's output the checks may have to search.
 const OUTPUT_LIMIT: usize = 1 << 20;
+const BROKEN_INTO: &str = "the target was still running, and was broken into";
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
@@ -23,10 +24,10 @@ const OUTPUT_LIMIT: usize = 1 << 20;
 pub enum Action {
     /// Runs a line of debugger commands. It fails if one of them shows an error.
     Command { command: String },
-    /// Runs commands that move the target, such as g, gu or p 3, and says where it stops. It fails if the target has
-    /// to be broken into, after timeout_ms or when the batch's time is up.
+    /// Runs commands that move the target, such as g, gu or p 3, and says where it stops. After timeout_ms it is broken
+    /// into, which fails a step that has no `expect`.
     Resume { command: String, timeout_ms: Option<u32> },
-    /// As the tool run_to_address. It fails unless the verdict is hit.
+    /// As the tool run_to_address. Without `expect`, it fails unless the verdict is hit.
     RunTo { address: String, timeout_ms: Option<u32> },
     /// Works out a MASM expression.
     Eval { expr: String },
@@ -51,6 +52,8 @@ pub struct Done {
     pub output: String,
     pub value: Option<u64>,
     pub error: Option<String>,
+    /// Fails a step that has no checks to say what else would do.
+    pub shortfall: Option<&'static str>,
     pub changed: Option<&'static str>,
 }
 
@@ -138,9 +141,14 @@ fn resume(
     }
     let timed_out = ran_out && live::was_broken_into(session);
     let report = RunReport { output: done.output, ..RunReport::of(session, timed_out).with_verdict_on(goal) };
-    let missed =
-        report.verdict.filter(|&it| it != Verdict::Hit).map(|_| "the address was not reached".into());
-    Done { output: report.to_string(), error: done.error.or(missed), ..done }
+    let missed = report.verdict.filter(|&it| it != Verdict::Hit).map(|_| "the address was not reached");
+    let is_own_limit = timed_out && brake.applied().is_none();
+    Done {
+        output: report.to_string(),
+        error: done.error.filter(|_| !is_own_limit),
+        shortfall: missed.or(is_own_limit.then_some(BROKEN_INTO)),
+        ..done
+    }
 }
 
 fn run_command(session: &mut Session, line: &str) -> Done {
@@ -152,7 +160,7 @@ fn run_command(session: &mut Session, line: &str) -> Done {
     let error = match () {
         _ if transcript.is_cut => Some(format!("it was stopped after {} MiB of output", OUTPUT_LIMIT >> 20)),
         _ if session.stop_count() != stops && transcript.was_cancelled && live::was_broken_into(session) => {
-            Some("the target was still running, and was broken into".into())
+            Some(BROKEN_INTO.into())
         }
         _ if transcript.was_cancelled => Some("it was stopped".into()),
         _ => transcript.failed.then(|| "the command showed an error".into()),
@@ -160,5 +168,5 @@ fn run_command(session: &mut Session, line: &str) -> Done {
     let changes =
         [(Effect::WritesMemory, "memory"), (Effect::UsesFiles, "files"), (Effect::ChangesState, "session")];
     let changed = changes.into_iter().find(|(effect, _)| transcript.effects.contains(effect)).map(|it| it.1);
-    Done { output: transcript.text, value: None, error, changed }
+    Done { output: transcript.text, error, changed, ..Done::default() }
 }

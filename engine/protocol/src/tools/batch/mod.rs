@@ -58,7 +58,10 @@ pub fn run(session: &mut Session, arguments: Value, brake: &Brake) -> ToolResult
         }
         if let Some(Err(failure)) = plan.runs_target().then(|| live::ensure_live(session)) {
             return Category::InvalidArgument
-                .because(format!("Nothing was run. {}", failure.error.message))
+                .because(format!(
+                    "Nothing was run: resume, run_to and leave_running need a live target. {}",
+                    failure.error.message
+                ))
                 .into();
         }
         let asked = Duration::from_millis(plan.timeout_ms.unwrap_or(u32::MAX).into());
@@ -150,14 +153,21 @@ impl Runner<'_> {
             Err(why) => return skipped(step, &why),
         };
         let before = Observed::of(self.session);
-        let Done { mut output, value, error, changed } = action.run(self.session, self.brake);
+        let Done { mut output, value, error, shortfall, changed } = action.run(self.session, self.brake);
         let mut changes = before.map(|it| it.changes(self.session)).unwrap_or_default();
         changes.extend(changed.filter(|&it| changes.is_empty() || it != "session"));
         let changed = (!changes.is_empty()).then(|| changes.join(", "));
         if let Some((name, value)) = step.capture.as_ref().zip(value) {
             self.captures.set(name, value);
         }
-        let (result, detail) = match error.map_or_else(|| self.first_unmet(step, &output), Err) {
+        let judge = || {
+            if step.expect.is_empty() {
+                Ok(shortfall.map(Into::into))
+            } else {
+                self.first_unmet(step, &output)
+            }
+        };
+        let (result, detail) = match error.map_or_else(judge, Err) {
             Ok(None) => (StepResult::Ok, None),
             Ok(unmet) => (StepResult::Unmet, unmet),
             Err(error) => (StepResult::Failed, Some(error)),

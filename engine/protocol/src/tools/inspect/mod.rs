@@ -22,7 +22,7 @@ pub static TOOLS: &[Tool] = &[
     row::<registers::Arguments>(
         "registers",
         "Registers",
-        "Gives the registers at the exception, or those of the thread, frame or context that a command has \
+        "Gives the registers at the exception or stop, or those of the thread, frame or context that a command has \
          selected since. One that was not captured is marked unavailable.",
         ReadOnly,
     ),
@@ -30,7 +30,7 @@ pub static TOOLS: &[Tool] = &[
         "read_memory",
         "Read Memory",
         "Reads bytes at an address, or at an offset in a known build of a module. It stops at the first byte \
-         that the dump lacks. For lists and tables, use walk_memory.",
+         that cannot be read. For lists and tables, use walk_memory.",
         ReadOnly,
     ),
     row::<walk::Arguments>(
@@ -44,7 +44,7 @@ pub static TOOLS: &[Tool] = &[
     row::<stack::Arguments>(
         "backtrace",
         "Call Stack",
-        "Gives the call stack at the exception, or that of the thread or context that a command has selected \
+        "Gives the call stack at the exception or stop, or that of the thread or context that a command has selected \
          since. Each frame has its module and offset, and its symbol and source line where they are known.",
         ReadOnly,
     ),
@@ -64,7 +64,7 @@ pub static TOOLS: &[Tool] = &[
     row::<code::Arguments>(
         "disassemble",
         "Disassemble",
-        "Decodes instructions at an address or symbol. By default it starts at the faulting instruction, or at \
+        "Decodes instructions at an address or symbol. By default it starts at the faulting or next instruction, or at \
          that of the thread or frame that a command has selected since.",
         ReadOnly,
     ),
@@ -72,14 +72,14 @@ pub static TOOLS: &[Tool] = &[
         "dx",
         "Evaluate with dx",
         "Shows a C++ expression, a variable or a query such as `@$curprocess.Modules.Select(m => m.Name)`, as \
-         WinDbg's dx does. An assignment changes the session's copy of memory.",
+         WinDbg's dx does. An assignment changes a live process, or a dump's copy of memory.",
         Destructive,
     ),
     row::<commands::Execute>(
         "execute",
         "Run Commands",
         "Runs a line of WinDbg commands, such as `!analyze -v` or `.frame 2; dv`, and gives what they print. \
-         `.help` lists them. They can change the session, and read and write files.",
+         `.help` lists them. They can change the session, run the target, and read and write files.",
         Destructive,
     ),
     row::<commands::SymbolPath>(
