@@ -18,13 +18,15 @@ const results = (steps) => steps.map((it) => it.result).join(" ");
 async function start(...flags) {
   const { program, sidecar, command } = install("ticker", folderWith());
   const server = await startServerWith(command.slice(0, -1), "--offline", ...flags);
-  const valueOf = async (name) => Number((await server.ok("execute", { command: `.printf "%d", dwo(${name})` })).output);
+  const valueOf = async (name) =>
+    Number((await server.ok("execute", { command: `.printf "%d", dwo(${name})` })).output);
   return {
     ...server,
     program,
     valueOf,
     stateOf: async (id) => (await server.status(id)).target_state,
     launch: (words = "") => server.ok("launch", { command_line: `"${program}" ${words}` }),
+    workers: () => processesOf(sidecar).filter((pid) => pid !== server.pid),
     noProgramIsLeft: () => expect.poll(() => processesOf(program)).toEqual([]),
     noServerIsLeft: () => expect.poll(() => processesOf(sidecar)).toEqual([]),
   };
@@ -83,7 +85,9 @@ suiteWith(["wine"], "live processes over MCP", () => {
     const where = async (name, args = {}) => (await ok(name, args)).stop.location;
     expect((await where("step_over")).address).toBe(second.address);
     expect((await where("step_into", { by: "line" })).symbol).toBe("ticker!twice");
-    expect(await ok("run_to_address", { address: `\`ticker.cpp:${lineOf("ticker", "STORE")}\`` })).toMatchObject({
+    expect(
+      await ok("run_to_address", { address: `\`ticker.cpp:${lineOf("ticker", "STORE")}\`` }),
+    ).toMatchObject({
       verdict: "hit",
     });
     expect((await where("step_over", { by: "line" })).line).toBe(lineOf("ticker", "PRINT"));
@@ -92,7 +96,8 @@ suiteWith(["wine"], "live processes over MCP", () => {
     await ok("execute", { command: "ed ticker!stops 5" });
     expect(await ok("go")).toMatchObject({ target_state: "gone", stop: { reason: "exited", exit_code: 5 } });
     expect(await stateOf(opened.session_id)).toBe("gone");
-    expect((await failure("go")).message).toContain(".restart");
+    for (const tool of ["go", "backtrace"])
+      expect((await failure(tool)).message).toContain("exited with code 5");
     await ok("execute", { command: ".restart" });
     expect((await ok("go")).stop).toMatchObject({ reason: "breakpoint", location });
   });
@@ -101,7 +106,11 @@ suiteWith(["wine"], "live processes over MCP", () => {
     const { ok, launch } = await start();
     await launch("crash");
     const location = { symbol: "ticker!crash", line: lineOf("ticker", "CRASH") };
-    const exception = { code: "0xc0000005", first_chance: true, description: expect.stringMatching(/read|writ/) };
+    const exception = {
+      code: "0xc0000005",
+      first_chance: true,
+      description: expect.stringMatching(/read|writ/),
+    };
     expect((await ok("go")).stop).toMatchObject({ reason: "exception", exception, location });
     expect((await ok("exception_triage")).cause).toMatch(/^NULL_POINTER/);
     expect((await ok("go")).stop.exception.first_chance).toBe(false);
@@ -118,8 +127,10 @@ suiteWith(["wine"], "live processes over MCP", () => {
     expect((await ok("go")).stop.breakpoints).toEqual([0]);
     expect(await valueOf("ticker!ticks")).toBe(2);
 
-    for (const args of [{}, { ids: [] }, { ids: [0, 9] }, { ids: [0], all: true }]) await failure("clear_breakpoints", args);
-    for (const args of [{}, { file: "ticker.cpp" }, { expression: "ticker!tick; q" }]) await failure("set_breakpoint", args);
+    for (const args of [{}, { ids: [] }, { ids: [0, 9] }, { ids: [0], all: true }])
+      await failure("clear_breakpoints", args);
+    for (const args of [{}, { file: "ticker.cpp" }, { expression: "ticker!tick; q" }])
+      await failure("set_breakpoint", args);
     expect((await ok("breakpoints")).breakpoints).toMatchObject([{ watch }, { expression: "plugin!greet" }]);
     expect(await ok("clear_breakpoints", { ids: [1] })).toMatchObject({ removed: [1], remaining: 1 });
     expect((await ok("run_to_address", { address: "ticker!never" })).verdict).toBe("stopped_elsewhere");
@@ -158,8 +169,11 @@ suiteWith(["wine"], "live processes over MCP", () => {
     const { ok, call, failure, launch, stateOf, untilRunning } = await start();
     const { session_id: id } = await launch();
     expect((await ok("continue_async")).target_state).toBe("running");
-    await expect.poll(async () => (await ok("wait_for_stop", { timeout_ms: 100 })).output).toContain("guard 7");
-    for (const tool of ["backtrace", "go", "continue_async"]) expect((await failure(tool)).category).toBe("target_running");
+    await expect
+      .poll(async () => (await ok("wait_for_stop", { timeout_ms: 100 })).output)
+      .toContain("guard 7");
+    for (const tool of ["backtrace", "go", "continue_async"])
+      expect((await failure(tool)).category).toBe("target_running");
 
     const cancel = new AbortController();
     call("wait_for_stop", {}, { signal: cancel.signal }).catch(() => {});
@@ -196,7 +210,9 @@ suiteWith(["wine"], "live processes over MCP", () => {
 
   test("says why a process cannot be had, and keeps no session", async () => {
     const { failure, liveIds, program, ok } = await start();
-    expect((await failure("launch", { command_line: `${program}.missing` })).message).toMatch(/no such program/);
+    expect((await failure("launch", { command_line: `${program}.missing` })).message).toMatch(
+      /no such program/,
+    );
     expect((await failure("launch", { command_line: " " })).category).toBe("invalid_argument");
     expect((await failure("attach_process", { pid: 0x7ffffff0 })).category).toBe("debugger");
     expect(await liveIds()).toEqual([]);
@@ -228,6 +244,39 @@ suiteWith(["wine"], "live processes over MCP", () => {
     expect(left).toHaveLength(1);
   });
 
+  test("says so when the process is killed from outside", async () => {
+    const { ok, launch, program, stateOf } = await start();
+    const { session_id: id } = await launch();
+    await ok("continue_async");
+    processesOf(program).forEach((pid) => process.kill(pid, "SIGKILL"));
+    await expect.poll(() => stateOf(id)).toBe("gone");
+    expect((await ok("wait_for_stop")).stop.reason).toBe("exited");
+  });
+
+  test("a session's own process may die at a stop without harm to an attached one", async () => {
+    const { ok, failure, id, status, workers, runsOn } = await attach();
+    await ok("set_breakpoint", { expression: "ticker!tick" });
+    await ok("go");
+    await ok("step_over");
+    const [worker] = workers();
+    process.kill(worker, "SIGKILL");
+    await expect.poll(async () => (await status(id)).live).toBe(false);
+    expect((await failure("go", { session_id: id })).message).toContain("died");
+    await runsOn();
+  });
+
+  test("a run that cannot be made is a failure, and the next is not", async () => {
+    const { ok, failure, launch, stateOf } = await start();
+    const { session_id: id } = await launch();
+    await ok("set_breakpoint", { expression: "0x10" });
+    expect((await failure("go")).message).toContain("Unable to insert breakpoint 0");
+    await ok("continue_async");
+    await expect.poll(() => stateOf(id)).toBe("stopped");
+    await ok("clear_breakpoints", { all: true });
+    const { stop, output } = await ok("step_over");
+    expect([stop.reason, output]).toEqual(["step", expect.stringContaining("Unable to insert")]);
+  });
+
   describe.each(Object.entries(ENDINGS))("when %s", (name, end) => {
     test("a launched process ends", async () => {
       const server = await start();
@@ -241,7 +290,11 @@ suiteWith(["wine"], "live processes over MCP", () => {
     test("an attached one runs on, without its breakpoints", async () => {
       const server = await attach();
       await server.ok("set_breakpoint", { expression: "ticker!tick", command: "gc" });
-      await server.ok("set_breakpoint", { expression: "ticker!ticks", watch: { access: "write", size: 4 }, command: "gc" });
+      await server.ok("set_breakpoint", {
+        expression: "ticker!ticks",
+        watch: { access: "write", size: 4 },
+        command: "gc",
+      });
       await server.ok("continue_async");
       await server.runsOn();
       await end(server);
@@ -256,7 +309,8 @@ suiteWith(["wine"], "live processes over MCP", () => {
       await expect.poll(() => server.seen).toContain("guard 99");
       await end(server);
       await expect.poll(() => server.seen.slice(-2)).toEqual(["guard 99", "guard 7"]);
-      if (name === "end_session") expect((await batch).data).toMatchObject({ outcome: "abandoned", rollback: "complete" });
+      if (name === "end_session")
+        expect((await batch).data).toMatchObject({ outcome: "abandoned", rollback: "complete" });
     });
   });
 
@@ -271,21 +325,45 @@ suiteWith(["wine"], "live processes over MCP", () => {
         command("r r11=@r11+1"),
         { op: "run_to", address: "ticker!tick" },
         command("bd 0"),
-        { op: "run_to", address: "ticker!never", timeout_ms: 100, expect: [{ check: "contains", text: "VERDICT: TIMEOUT" }] },
+        {
+          op: "run_to",
+          address: "ticker!never",
+          timeout_ms: 100,
+          expect: [{ check: "contains", text: "VERDICT: TIMEOUT" }],
+        },
       ];
-      const report = await ok("debug_batch", { steps, always: [restore, command("bc *")], leave_running: true });
+      const report = await ok("debug_batch", {
+        steps,
+        always: [restore, command("bc *")],
+        leave_running: true,
+      });
       expect(report).toMatchObject({ outcome: "committed", rollback: "complete", target_state: "running" });
-      expect(report.steps.map((it) => it.changed)).toEqual(
-        [undefined, "memory", "breakpoints", "execution", "registers", "execution", "breakpoints", "execution"],
-      );
+      expect(report.steps.map((it) => it.changed)).toEqual([
+        undefined,
+        "memory",
+        "breakpoints",
+        "execution",
+        "registers",
+        "execution",
+        "breakpoints",
+        "execution",
+      ]);
       expect(await stateOf(id)).toBe("running");
       await expect.poll(() => seen.slice(-2)).toEqual(["guard 99", "guard 7"]);
       expect((await ok("breakpoints")).total).toBe(0);
     });
 
     test.each([
-      ["a check", command("? 1", { expect: [{ check: "eval", expr: "dwo(ticker!guard)", equals: "7" }] }), "failed"],
-      ["an address that is not reached", { op: "run_to", address: "ticker!never", timeout_ms: 100 }, "failed"],
+      [
+        "a check",
+        command("? 1", { expect: [{ check: "eval", expr: "dwo(ticker!guard)", equals: "7" }] }),
+        "failed",
+      ],
+      [
+        "an address that is not reached",
+        { op: "run_to", address: "ticker!never", timeout_ms: 100 },
+        "failed",
+      ],
       ["a run without end", command("g"), "timed_out"],
     ])("rolls back after %s", async (_, step, outcome) => {
       const { call, valueOf } = await attach();
@@ -309,16 +387,27 @@ suiteWith(["wine"], "live processes over MCP", () => {
       const { data, text } = await call("debug_batch", { steps, always: [command(`.logopen ${proof}`)] });
       expect(text).toContain(`BATCH: TARGET ${word} at step 2\nrollback: NOT ATTEMPTED`);
       expect(data).toMatchObject({ target_state, committed: false, rollback_complete: false });
-      expect([results(data.steps), data.steps[1].changed]).toEqual(["ok ok skipped", expect.stringMatching(/^target/)]);
+      expect([results(data.steps), data.steps[1].changed]).toEqual([
+        "ok ok skipped",
+        expect.stringMatching(/^target/),
+      ]);
       expect(fs.existsSync(proof)).toBe(false);
     });
 
     test("takes the same process for another once it has been let go", async () => {
       const { call, processId } = await attach();
-      const batch = async (line) => (await call("debug_batch", { steps: [command(line)], always: [patch] })).data;
+      const batch = async (line) =>
+        (await call("debug_batch", { steps: [command(line)], always: [patch] })).data;
       const lost = { rollback: "not_attempted" };
-      expect(await batch(`.detach; .attach 0n${processId}`)).toMatchObject({ ...lost, outcome: "target_replaced" });
-      expect(await batch(".detach")).toMatchObject({ ...lost, outcome: "target_uncertain", target_state: "gone" });
+      expect(await batch(`.detach; .attach 0n${processId}`)).toMatchObject({
+        ...lost,
+        outcome: "target_replaced",
+      });
+      expect(await batch(".detach")).toMatchObject({
+        ...lost,
+        outcome: "target_uncertain",
+        target_state: "gone",
+      });
     });
   });
 });

@@ -10,7 +10,7 @@ use wdbg_debugger::{
     inspect::{Failure, Result},
 };
 
-use crate::tools::{Access, Tool, ToolResult, schema, with_arguments};
+use crate::tools::{Access, Tool, ToolResult, live, schema, with_arguments};
 
 const WARNING_LIMIT: usize = 16;
 
@@ -46,6 +46,7 @@ fn run<Q: Query>(session: &mut Session, arguments: Value) -> ToolResult {
         let mut notes = Vec::new();
         let answer = query.answer(session, &mut notes);
         notes.extend(warnings(session));
+        notes.extend(live::farewell(session));
         let with_notes =
             |text: String| notes.iter().fold(text.trim_end().to_owned(), |all, it| all + "\n" + it);
         match answer {

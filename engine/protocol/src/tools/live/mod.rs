@@ -128,13 +128,16 @@ pub fn ensure_live(session: &Session) -> Result<(), Failure> {
 
 pub fn ensure_can_run(session: &mut Session) -> Result<(), Failure> {
     ensure_live(session)?;
-    match Stop::of(session).filter(|_| !session.can_run()) {
-        None => Ok(()),
-        Some(stop) => Err(Category::Debugger.because(format!(
-            "{stop} Nothing is left to run. Call execute with `.restart` to start a launched program again with \
-             the same breakpoints, or end_session."
-        ))),
-    }
+    farewell(session).map_or(Ok(()), |why| Err(Category::Debugger.because(why)))
+}
+
+/// Once a target is gone, any answer about it would mislead without this.
+pub fn farewell(session: &mut Session) -> Option<String> {
+    let stop = (TargetState::of(session) == Some(TargetState::Gone)).then(|| Stop::of(session))??;
+    Some(format!(
+        "{stop} The session has no process now. Call execute with `.restart` to start a launched program again with \
+         the same breakpoints, or end_session."
+    ))
 }
 
 pub fn was_broken_into(session: &Session) -> bool {

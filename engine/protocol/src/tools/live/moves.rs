@@ -165,6 +165,7 @@ impl Run {
     /// Blocks until the target stops.
     pub fn make(&self, session: &mut Session, brake: &Brake, monitor: &Monitor) {
         let thread_id = session.threads().get(session.selection().thread).map_or(0, |it| it.id);
+        monitor.forget_error();
         let (_, ran_out) = brake.within(self.limit, || match &self.how {
             How::Movement(movement) => session.advance(*movement, thread_id),
             How::Command(line) => session.execute(line),
