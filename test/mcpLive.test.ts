@@ -26,7 +26,13 @@ async function start(...flags) {
     valueOf,
     stateOf: async (id) => (await server.status(id)).target_state,
     launch: (words = "") => server.ok("launch", { command_line: `"${program}" ${words}` }),
-    workers: () => processesOf(sidecar).filter((pid) => pid !== server.pid),
+    /** Ends `wdbg.exe WORD`. What the client started is only Wine's launcher. */
+    kill(word) {
+      const wordOf = (pid) => fs.readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0")[1];
+      const found = processesOf(sidecar).filter((pid) => wordOf(pid) === word);
+      expect(found).toHaveLength(1);
+      process.kill(found[0], "SIGKILL");
+    },
     noProgramIsLeft: () => expect.poll(() => processesOf(program)).toEqual([]),
     noServerIsLeft: () => expect.poll(() => processesOf(sidecar)).toEqual([]),
   };
@@ -49,7 +55,7 @@ async function attach(...flags) {
 const ENDINGS = {
   end_session: ({ ok }) => ok("end_session"),
   "the client goes": ({ client }) => client.close(),
-  "the server is killed": ({ pid }) => process.kill(pid, "SIGKILL"),
+  "the server is killed": ({ kill }) => kill("mcp"),
 };
 
 suiteWith(["wine"], "live processes over MCP", () => {
@@ -79,6 +85,7 @@ suiteWith(["wine"], "live processes over MCP", () => {
     expect((await ok("backtrace")).frames.slice(0, 2)).toMatchObject([{ line }, { symbol: "ticker!main" }]);
     expect((await ok("registers")).instruction_pointer).toBe(breakpoint.address);
     expect((await ok("dx", { expression: "number" })).output).toMatch(/: 3 /);
+    expect((await ok("exception_triage")).cause).not.toBe("LOST_EXCEPTION");
     const [first, second] = (await ok("disassemble")).instructions;
     expect(first.bytes).not.toMatch(/^cc/i);
 
@@ -254,12 +261,11 @@ suiteWith(["wine"], "live processes over MCP", () => {
   });
 
   test("a session's own process may die at a stop without harm to an attached one", async () => {
-    const { ok, failure, id, status, workers, runsOn } = await attach();
+    const { ok, failure, id, status, kill, runsOn } = await attach();
     await ok("set_breakpoint", { expression: "ticker!tick" });
     await ok("go");
     await ok("step_over");
-    const [worker] = workers();
-    process.kill(worker, "SIGKILL");
+    kill("mcp-for-parent");
     await expect.poll(async () => (await status(id)).live).toBe(false);
     expect((await failure("go", { session_id: id })).message).toContain("died");
     await runsOn();

@@ -187,7 +187,7 @@ impl Session {
                 return Ok(report);
             }
         }
-        if self.target.events().is_err() || self.exception().is_ok() {
+        if self.target.events().is_err() || self.exception().is_ok() || self.is_live() {
             return self.hang();
         }
         let cause =

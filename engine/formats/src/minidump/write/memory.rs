@@ -54,7 +54,8 @@ pub fn ranges(capture: &Capture, extras: &[Extra], host: &dyn Host) -> Result<Ve
         let arch = guest.first().map_or(state.arch, |it| it.1.arch);
         for stack in &stacks {
             host.check_cancelled()?;
-            let words = Window::new(memory, stack.start.next_multiple_of(arch.pointer_size()), size(stack));
+            let first = stack.start.checked_next_multiple_of(arch.pointer_size()).unwrap_or(stack.start);
+            let words = Window::new(memory, first, size(stack));
             let words = entries(words, arch.pointer_size(), |word| word.pointer(arch, 0));
             wanted
                 .extend(words.filter(|&it| memory.u8(it).is_some()).map(|it| around(it, REFERENCE_MARGINS)));
