@@ -20,8 +20,10 @@ await main(() => {
   const denyWarnings = ["--", "--deny", "warnings"];
   run("cargo", ["clippy", "--locked", "--workspace", "--all-targets", ...denyWarnings]);
   run("cargo", ["clippy", "-p", "wdbg-wasm", "--target", WASM_TARGET, ...denyWarnings], wasmEnvironment());
-  if (canCrossBuild())
-    run("cargo", ["clippy", "-p", "wdbg", "-p", "wdbg-live", ...denyWarnings], mingwEnvironment());
+  if (canCrossBuild()) {
+    run("cargo", ["clippy", "-p", "wdbg", ...denyWarnings], mingwEnvironment());
+    run("cargo", ["clippy", "-p", "wdbg-live", "--all-targets", ...denyWarnings], mingwEnvironment());
+  }
   run("cargo", ["clippy", ...fuzzTargets, "--no-default-features", "--target-dir=target", ...denyWarnings]);
 
   step("Prettier");

@@ -111,6 +111,8 @@ impl Debuggee {
             self.state = State::AtEvent { thread_id, cause: Cause::Other };
             if let Some(kind) = self.interpret(event) {
                 self.give_up_step();
+                // The event keeps them still. Our suspensions would outlast us if we were killed.
+                self.threads.iter_mut().for_each(|it| _ = it.hold(false));
                 return Ok(Some(Event { thread_id, kind }));
             }
             self.release(false)?;

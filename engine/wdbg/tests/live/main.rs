@@ -2,6 +2,9 @@
 #![cfg(target_os = "linux")]
 
 mod build;
+mod dialogue;
+mod process;
+mod stress;
 #[expect(dead_code, reason = "the tests of dumps use the rest")]
 #[path = "../dumps/support.rs"]
 mod support;
