@@ -22,3 +22,12 @@ $(OUT)/%.dll: $(OUT)/%.obj
 
 $(OUT)/%.exe: $(OUT)/%.obj $$(@D)/runtime.obj
 	$(link) /entry:mainCRTStartup /out:$@ $^ $(libraries)
+
+# Those that run within or beside the debugger: make x64/mingw/NAME.dll
+$(OUT)/x64/mingw/%.dll: %.c
+	mkdir -p $(@D)
+	x86_64-w64-mingw32-gcc -shared -o $@ $<
+
+$(OUT)/x64/mingw/%.exe: %.c
+	mkdir -p $(@D)
+	x86_64-w64-mingw32-gcc -o $@ $<

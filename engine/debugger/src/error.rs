@@ -87,3 +87,14 @@ impl From<String> for Error {
         Error::Message(message)
     }
 }
+
+/// For a back end's errors, which are fit to show.
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        if error.kind() == std::io::ErrorKind::Interrupted {
+            Error::Cancelled
+        } else {
+            error.to_string().into()
+        }
+    }
+}

@@ -31,8 +31,12 @@ pub trait Frontend: Fetcher {
     fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>>;
 
     /// Starts a back end. The error is fit to show, and ends with what to do next.
-    fn connect(&self, _connection: &Connection) -> Result<Target, String> {
-        Err("Live processes and time-travel traces need the native wdbg, as a sidecar.".into())
+    fn connect(&self, connection: &Connection) -> Result<Target, String> {
+        Err(match connection {
+            Connection::Dbgeng { .. } => "Only WinDbg's own engine can replay a time-travel (TTD) trace or load an extension DLL. That needs Windows, WinDbg ('winget install Microsoft.WinDbg'), and the native wdbg.exe as a sidecar in a trusted workspace.",
+            _ => "A live process needs the native wdbg, as a sidecar.",
+        }
+        .into())
     }
 
     /// Called when a command sets the target running, and again when the target has stopped for the user.

@@ -12,6 +12,7 @@ mod error;
 mod exception;
 mod expression;
 mod files;
+mod foreign;
 mod frontend;
 mod hardware;
 mod heap;

@@ -25,7 +25,7 @@ use crate::{
     log::Log,
     modules::{LoadedModule, ModuleSet},
     natvis::Visualizers,
-    objects::UserVariables,
+    objects::{UserVariables, Wish},
     output::Output,
     scope::Scope,
     script::{Aliases, Interpreter},
@@ -129,6 +129,7 @@ pub struct Session {
     pub(crate) control: Control,
     pub(crate) variables: Variables,
     pub(crate) user_variables: UserVariables,
+    pub(crate) wish: Wish,
     pub(crate) evaluation_depth: Cell<usize>,
     /// The bytes of the long strings that `dx` has made for this line or request.
     pub(crate) text_made: Cell<usize>,
@@ -146,14 +147,17 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn open(host: Rc<dyn Frontend>, options: Options) -> Result<Self, OpenFailure> {
+    pub fn open(host: Rc<dyn Frontend>, mut options: Options) -> Result<Self, OpenFailure> {
         let (cache, notices) = (PageCache::default(), Notices::default());
+        if let Some(Connection::Dbgeng { path, .. }) = &options.connection {
+            options.path.clone_from(path);
+        }
         let (file, mut target) = match &options.connection {
-            Some(connection) => (None, host.connect(connection).map_err(OpenFailure::Connection)?),
-            None => {
+            None | Some(Connection::Dbgeng { .. }) => {
                 let file = open_dump(&*host, &options.path, &cache, &notices)?;
-                (Some(file.clone()), wdbg_formats::open(file, &options.path, notices.clone())?)
+                crate::foreign::open(&*host, file, &mut options, &notices)?
             }
+            Some(connection) => (None, host.connect(connection).map_err(OpenFailure::Connection)?),
         };
         let edits = Rc::new(Edits::default());
         target.memory = Some(match target.memory.take() {
@@ -214,6 +218,7 @@ impl Session {
             control: Control::default(),
             variables: Variables::default(),
             user_variables: UserVariables::default(),
+            wish: Wish::default(),
             evaluation_depth: Cell::new(0),
             text_made: Cell::new(0),
             visualizers: Visualizers::default(),

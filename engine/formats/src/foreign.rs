@@ -2,13 +2,11 @@
 
 use crate::OpenError;
 
-const USE_WINDBG: &str = "That format is not supported yet; open it in WinDbg.";
 const USE_NATIVE: &str = "That format is not supported yet; open it in gdb or lldb.";
 const EXTRACT: &str = "Extract it, and open the dump inside.";
 const PUT_BESIDE: &str = "It is not a dump: put it in the dump's folder, and open the dump.";
 
 const FORMATS: &[(&[&[u8]], &str, &str)] = &[
-    (&[b"TTDLog"], "a time-travel (TTD) trace", USE_WINDBG),
     (&[b"\x7fELF"], "an ELF file, such as a Linux core dump", USE_NATIVE),
     (&[b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe"], "a Mach-O file, such as a macOS core dump", USE_NATIVE),
     (&[b"Microsoft C/C++ ", b"Microsoft MSFZ", b"BSJB"], "a PDB symbol file", PUT_BESIDE),
@@ -33,6 +31,9 @@ const FORMATS: &[(&[&[u8]], &str, &str)] = &[
 ];
 
 pub fn identify(start: &[u8]) -> OpenError {
+    if start.starts_with(b"TTDLog") {
+        return OpenError::Trace;
+    }
     let known = FORMATS.iter().find(|(signatures, ..)| signatures.iter().any(|s| start.starts_with(s)));
     known.map_or(OpenError::Unknown, |&(_, what, advice)| OpenError::Foreign { what, advice })
 }

@@ -52,6 +52,8 @@ pub enum OpenError {
         "This kernel dump is damaged: its list of pages is missing. Use the small dump that Windows wrote with it, in its Minidump folder."
     )]
     NoPageList,
+    #[error("This is a time-travel (TTD) trace. Only WinDbg's own engine can replay it, on Windows.")]
+    Trace,
     #[error("This is {what}. {advice}")]
     Foreign { what: &'static str, advice: &'static str },
     #[error(

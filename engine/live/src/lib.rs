@@ -1,6 +1,7 @@
 //! Back ends that need an operating system. Each turns a [`Connection`] into the services of a [`Target`], and must
 //! stay on the thread that made it.
 
+pub mod dbgeng;
 #[cfg(all(windows, target_arch = "x86_64"))]
 mod win32;
 
@@ -38,14 +39,15 @@ pub fn processes() -> io::Result<Vec<ProcessEntry>> {
 /// An error's text is fit to show, and ends with what to do next.
 #[cfg_attr(not(all(windows, target_arch = "x86_64")), expect(unused_variables))]
 pub fn connect(connection: &Connection, stdio: Stdio) -> io::Result<Target> {
-    let what = match connection {
+    match connection {
         #[cfg(all(windows, target_arch = "x86_64"))]
-        Connection::Launch(launch) => return win32::launch(launch, stdio),
+        Connection::Launch(launch) => win32::launch(launch, stdio),
         #[cfg(all(windows, target_arch = "x86_64"))]
-        Connection::Attach { process_id } => return win32::attach(*process_id),
+        Connection::Attach { process_id } => win32::attach(*process_id),
         #[cfg(not(all(windows, target_arch = "x86_64")))]
-        Connection::Launch(_) | Connection::Attach { .. } => "A Windows process can be debugged",
-        Connection::Dbgeng { .. } => "WinDbg's own engine runs",
-    };
-    Err(io::Error::other(format!("{what} only on Windows. Run wdbg.exe there, or reach it through ssh.")))
+        Connection::Launch(_) | Connection::Attach { .. } => Err(io::Error::other(
+            "A Windows process can be debugged only on Windows. Run wdbg.exe there, or reach it through ssh.",
+        )),
+        Connection::Dbgeng { path, folder } => dbgeng::open(path, folder.as_deref()),
+    }
 }

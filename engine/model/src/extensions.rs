@@ -1,12 +1,15 @@
 use std::io;
 
-use crate::{Arch, Host};
+use crate::{Arch, Cancelled, Host};
+
+/// Takes a line of output, and fails if no more is wanted.
+pub type Show<'a> = &'a mut dyn FnMut(&str) -> Result<(), Cancelled>;
 
 /// A back end that is a debugging engine itself, and can load extension DLLs.
 pub trait Extensions {
     /// Has it run one command, and gives `show` each line that it prints. The error is
-    /// [`io::ErrorKind::Interrupted`] if the host has cancelled.
-    fn run(&self, command: &ForeignCommand, host: &dyn Host, show: &mut dyn FnMut(&str)) -> io::Result<()>;
+    /// [`io::ErrorKind::Interrupted`] if the host or `show` has cancelled.
+    fn run(&self, command: &ForeignCommand, host: &dyn Host, show: Show) -> io::Result<()>;
 }
 
 #[derive(Clone, Debug)]
@@ -19,7 +22,8 @@ pub struct ForeignCommand {
     pub paths: SearchPaths,
 }
 
-/// Where another engine may seek files, in WinDbg's syntax. They name a server only if it may be asked.
+/// Where another engine may seek files, in WinDbg's syntax. Neither is empty, and they name a server only
+/// if it may be asked.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SearchPaths {
     pub symbols: String,

@@ -27,7 +27,7 @@ pub use connection::{Connection, Launch};
 pub use cursor::Cursor;
 pub use edits::{Edits, EditsFull};
 pub use execution::*;
-pub use extensions::{Extensions, ForeignCommand, SearchPaths};
+pub use extensions::{Extensions, ForeignCommand, SearchPaths, Show};
 pub use file::{File, PageCache};
 pub use host::{Cancelled, Host, HostFile, Notice, Notices};
 pub use identity::{ImageId, PdbId, PdbReference, file_name, file_stem};

@@ -5,10 +5,9 @@ use std::{
     ops::{Range, RangeInclusive},
     rc::Rc,
     str::FromStr,
-    time::Duration,
 };
 
-use crate::{Host, Module, SearchPaths};
+use crate::{Host, Module, SearchPaths, Show};
 
 /// The target's [`crate::Execution`] can run backwards. A back end that can do no more than that implements nothing
 /// here. The target must be stopped, and an error's text is fit to show.
@@ -34,7 +33,7 @@ pub trait TimeTravel {
     }
 
     /// Gives `show` the lines of its report.
-    fn index(&self, _how: Indexing, _host: &dyn Host, _show: &mut dyn FnMut(&str)) -> io::Result<()> {
+    fn index(&self, _how: Indexing, _host: &dyn Host, _show: Show) -> io::Result<()> {
         lacks("index a recording")
     }
 
@@ -112,7 +111,7 @@ pub enum Use {
     Read,
     Write,
     Execute,
-    /// Only asked for: a change that the recording infers, such as one that the kernel made.
+    /// A change that no recorded instruction made, such as the kernel's.
     Change,
 }
 
@@ -124,9 +123,9 @@ pub struct Occasion {
     pub unique_thread_id: u32,
     pub start: Position,
     pub end: Position,
-    /// By the clock, since 1970.
-    pub started_at: Option<Duration>,
-    pub ended_at: Option<Duration>,
+    /// By the clock, in the back end's words.
+    pub started_at: Option<String>,
+    pub ended_at: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -152,12 +151,13 @@ pub enum Scalar {
 #[derive(Clone, Debug)]
 pub struct MemoryAccess {
     pub occasion: Occasion,
-    pub kind: Use,
+    /// Such as `Read`, `Write` or `Execute`.
+    pub kind: String,
     pub ip: u64,
     pub address: u64,
     pub size: u64,
     /// Its first eight bytes.
-    pub value: u64,
+    pub value: Option<u64>,
     pub overwritten_value: Option<u64>,
 }
 
@@ -232,20 +232,12 @@ impl Use {
         is_valid.then(|| Use::ALL.into_iter().filter(|it| letters.contains(it.letter())).collect())
     }
 
-    pub fn named(name: &str) -> Option<Use> {
-        Use::ALL.into_iter().find(|it| it.name() == name)
-    }
-
     pub fn letter(self) -> char {
-        char::from(self.name().as_bytes()[0].to_ascii_lowercase())
-    }
-
-    pub fn name(self) -> &'static str {
         match self {
-            Use::Read => "Read",
-            Use::Write => "Write",
-            Use::Execute => "Execute",
-            Use::Change => "Change",
+            Use::Read => 'r',
+            Use::Write => 'w',
+            Use::Execute => 'e',
+            Use::Change => 'c',
         }
     }
 }

@@ -12,14 +12,19 @@ use crate::host::Search;
 #[command(name = "wdbg", version, arg_required_else_help = true, args_override_self = true)]
 #[command(
     after_help = "`wdbg analyze DUMP...` reports on dumps and folders of them. `wdbg lsp` is a language server \
-                  for script files, `wdbg dap` a debug adapter, `wdbg sidecar` the editor's engine and `wdbg mcp` a server for AI agents, \
-                  each on standard input and output."
+                  for script files, `wdbg dap` a debug adapter, `wdbg sidecar` the editor's engine and `wdbg mcp` \
+                  a server for AI agents, each on standard input and output. `wdbg doctor` checks what time \
+                  travel needs."
 )]
 #[command(group(ArgGroup::new("target").required(true)))]
 pub struct Cli {
-    /// The dump to open
+    /// The dump or time-travel trace to open
     #[arg(short = 'z', value_name = "DUMP", group = "target")]
     pub dump: Option<String>,
+
+    /// Open it with the engine of an installed WinDbg, which loads extension DLLs. A trace always is
+    #[arg(long, value_name = "FOLDER", requires = "dump", conflicts_with_all = ["program", "process_id", "process_name"])]
+    dbgeng: Option<Option<String>>,
 
     /// A program to start, and its arguments. It comes last
     #[arg(value_name = "PROGRAM", trailing_var_arg = true, group = "target")]
@@ -93,7 +98,7 @@ const HARMLESS: [&str; 3] = ["-noshell", "-nosqm", "-snul"];
 impl Cli {
     /// What follows the program's name is the program's, and stays as it is.
     pub fn from_cdb_arguments() -> Self {
-        let (command, mut given) = (Cli::command(), env::args_os());
+        let (command, mut given) = (Cli::command(), env::args_os().peekable());
         let mut arguments = Vec::from_iter(given.next());
         while let Some(argument) = given.next() {
             let Some(name) = argument.to_str().and_then(|it| it.strip_prefix('-')).filter(|it| *it != "-")
@@ -107,6 +112,8 @@ impl Cli {
             };
             let has_value =
                 command.get_arguments().find(is_named).is_some_and(|it| it.get_action().takes_values());
+            let is_left_out = name.trim_start_matches('-') == "dbgeng"
+                && given.peek().is_some_and(|it| it.as_encoded_bytes().starts_with(b"-"));
             let is_long = name.len() > 1 && name.chars().all(|c| c.is_ascii_alphabetic());
             match name {
                 "?" => arguments.push("--help".into()),
@@ -114,13 +121,16 @@ impl Cli {
                 _ if is_long => arguments.push(OsString::from(format!("--{name}"))),
                 _ => arguments.push(argument.clone()),
             }
-            arguments.extend(has_value.then(|| given.next()).flatten());
+            arguments.extend((has_value && !is_left_out).then(|| given.next()).flatten());
         }
         Cli::parse_from(arguments)
     }
 
-    /// `None` for a dump.
+    /// `None` for a file that is opened in the usual way.
     pub fn connection(&self) -> Result<Option<Connection>> {
+        if let Some((path, folder)) = self.dump.clone().zip(self.dbgeng.clone()) {
+            return Ok(Some(Connection::Dbgeng { path, folder }));
+        }
         if let Some((program, arguments)) = self.program.split_first() {
             let environment = self.spares_debug_heap.then(|| ("_NO_DEBUG_HEAP".into(), Some("1".into())));
             return Ok(Some(Connection::Launch(Launch {

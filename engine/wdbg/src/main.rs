@@ -4,6 +4,7 @@ mod batch;
 mod cli;
 mod console;
 mod dap;
+mod doctor;
 mod downloads;
 mod files;
 mod host;
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
         Some(word) if word == "lsp" => lsp::run().map(succeed),
         Some(word) if word == "dap" => dap::run().map(succeed),
         Some(word) if word == "sidecar" => sidecar::run().map(succeed),
+        Some(word) if word == "doctor" => doctor::run(),
         Some(word) if word == "analyze" => batch::run(),
         Some(word) if word == batch::CHILD_WORD => batch::serve_parent().map(succeed),
         Some(word) if word == "mcp" => mcp::run().map(succeed),

@@ -24,6 +24,7 @@ mod symbols;
 mod table;
 mod target;
 mod threads;
+mod time_travel;
 pub mod types;
 pub mod variables;
 mod windows;

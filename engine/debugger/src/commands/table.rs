@@ -77,6 +77,7 @@ pub static GROUPS: &[Group] = &[
     Group { name: "Hardware", rows: hardware::ROWS },
     Group { name: "Breakpoints", rows: breakpoints::ROWS },
     Group { name: "Execution", rows: execution::ROWS },
+    Group { name: "Time travel", rows: time_travel::ROWS },
     Group { name: "Scripts", rows: scripts::ROWS },
     Group { name: "Session", rows: session::ROWS },
     Group { name: "Help", rows: help::ROWS },

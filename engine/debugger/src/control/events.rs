@@ -39,20 +39,16 @@ impl Machine<'_> {
     pub fn respond(&mut self, thread_id: u32, kind: EventKind) -> Moved {
         let (arch, thread) = (self.session.arch(), format!("{}:{thread_id:x}", self.session.scope.thread));
         let at = |module: &Module| format!("{} at {}", module.path, arch.format(module.base));
-        let load = |module: &Module| {
-            format!(
-                "ModLoad: {} {}   {}",
-                arch.format(module.base),
-                arch.format(module.range().end),
-                module.path
-            )
-        };
         let process = format!("0:{:x}", self.session.process_id().unwrap_or(0));
         match kind {
             EventKind::Stepped | EventKind::Halted => Ok(()),
             EventKind::Trapped(traps) => self.meet(thread_id, &traps),
             EventKind::Exception { record, is_first_chance } => self.exception(record, is_first_chance),
-            EventKind::EndOfRecording => Err(Interruption::Stop(Reason::EndOfRecording)),
+            EventKind::EndOfRecording => {
+                let end = if self.is_backwards { "Start" } else { "End" };
+                self.out.aside(LineKind::Text, format_args!("TTD: {end} of trace reached."));
+                Err(Interruption::Stop(Reason::EndOfRecording))
+            }
             EventKind::Ready(record) => {
                 self.session.follow_modules()?;
                 let line = record.map(|record| self.session.note_exception(record, true));
@@ -61,7 +57,11 @@ impl Machine<'_> {
             }
             EventKind::ProcessStarted(program) => {
                 self.session.follow_modules()?;
-                self.filter(Event::LoadModule, About::Module(&program), Some(load(&program)))?;
+                self.filter(
+                    Event::LoadModule,
+                    About::Module(&program),
+                    Some(self.session.load_line(&program)),
+                )?;
                 self.session.note_event(format!("Create process {process}"));
                 self.filter(Event::CreateProcess, About::Module(&program), None)
             }
@@ -81,7 +81,7 @@ impl Machine<'_> {
             EventKind::ModuleLoaded(module) => {
                 self.session.follow_modules()?;
                 self.session.note_event(format!("Load module {}", at(&module)));
-                self.filter(Event::LoadModule, About::Module(&module), Some(load(&module)))
+                self.filter(Event::LoadModule, About::Module(&module), Some(self.session.load_line(&module)))
             }
             EventKind::ModuleUnloaded(module) => {
                 self.session.leave_module(&module);
@@ -186,6 +186,11 @@ impl Session {
         for named in NAMED.iter().filter(|it| it.name == name) {
             self.set_up.filters.change(named.cause, |it| it.response = response);
         }
+    }
+
+    pub(super) fn load_line(&self, module: &Module) -> String {
+        let [start, end] = [module.base, module.range().end].map(|it| self.arch().format(it));
+        format!("ModLoad: {start} {end}   {}", module.path)
     }
 
     pub(super) fn set_exception(&mut self, exception: Option<Exception>) {

@@ -1,6 +1,6 @@
 //! Starting, restarting and leaving a live target, and following its modules.
 
-use wdbg_model::{Connection, Event, Target};
+use wdbg_model::{Connection, Destination, Event, Target};
 
 use super::{
     Control, Order, Reason,
@@ -31,6 +31,9 @@ impl Session {
     }
 
     pub(crate) fn restart(&mut self, out: &mut Output) -> Result {
+        if let Some(lifetime) = self.target.time_travel().ok().and_then(|it| it.lifetime().ok()) {
+            return self.seek(out, &Destination::Position(*lifetime.start()));
+        }
         let connection =
             self.control.connection.clone().filter(|it| !matches!(it, Connection::Attach { .. }));
         let connection = connection

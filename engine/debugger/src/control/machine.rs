@@ -8,7 +8,7 @@ use wdbg_model::{Event, EventKind, Execution, Registers, Resume, Trap};
 use super::{NOT_RUNNABLE, Order, Reason};
 use crate::{LineKind, Session, commands::Positions, error::Error, output::Output, scope::Scope};
 
-const POLL: Duration = Duration::from_millis(20);
+pub(super) const POLL: Duration = Duration::from_millis(20);
 /// How long the other threads wait for one to get past a trap. Its instruction may be waiting for them.
 const POLLS_ALONE: u32 = 25;
 
@@ -204,7 +204,12 @@ impl<'a> Machine<'a> {
         self.set_traps(&*execution, &wanted)?;
         self.session.control.passes_exception = false;
         execution.resume(&how)?;
-        let event = self.wait(&*execution, resting.map(|_| POLLS_ALONE))?;
+        // In a recording no thread waits for another.
+        let is_recorded = self.session.can_run_backwards();
+        let event = self.wait(&*execution, resting.filter(|_| !is_recorded).map(|_| POLLS_ALONE))?;
+        if is_recorded {
+            self.session.follow_recorded_modules()?;
+        }
         if let Some((id, address)) = resting.filter(|it| it.0 == event.thread_id)
             && matches!(event.kind, EventKind::Stepped | EventKind::Trapped(_))
             && self.instruction_at(address).is_none_or(|it| it.detour() != Some(Detour::Repeat))

@@ -12,6 +12,7 @@ mod machine;
 mod orders;
 mod places;
 mod report;
+mod travel;
 mod watch;
 
 use std::{

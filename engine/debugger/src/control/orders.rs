@@ -109,7 +109,8 @@ impl Session {
         self.run_top_level(|session, out| {
             session.execution()?;
             order.is_backwards.then(|| session.target.time_travel()).transpose()?;
-            session.drive(out, |machine| machine.obey(order))
+            session.drive(out, |machine| machine.obey(order))?;
+            session.show_position(out)
         })
     }
 

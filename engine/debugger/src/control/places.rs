@@ -163,6 +163,8 @@ impl Session {
         for (id, is_named) in Vec::from_iter(inside.map(|(id, it)| (id, it.reference.is_some()))) {
             match is_named {
                 true => drop(self.set_up.breakpoints.change(id, |it| it.set_addresses(Vec::new()))),
+                // The module is still there at another time.
+                false if self.can_run_backwards() => {}
                 false => drop(self.set_up.breakpoints.remove(id)),
             }
         }

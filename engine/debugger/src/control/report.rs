@@ -76,6 +76,7 @@ impl Session {
     }
 
     pub(crate) fn show_stop(&self, out: &mut Output) -> Result {
+        self.show_position(out)?;
         let Some((ip, registers)) = self.registers().ok().and_then(|it| Some((it.ip()?, it))) else {
             return Ok(());
         };

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use wdbg_cpu::{NamedRegister, RegisterKind};
 use wdbg_model::{Arch, Registers};
 
-use super::{Bag, Child, Label, Model, Object};
+use super::{Bag, Child, Label, Model, Object, recording};
 use crate::{
     Session,
     error::Result,
@@ -29,6 +29,7 @@ impl Session {
             "$curthread" => thread(self.scope.thread).into(),
             "$curstack" => stack(self.scope.thread).into(),
             "$curframe" => frame(self.current_frame()?.ok_or("The current frame cannot be found")?).into(),
+            "$create" => recording::create(),
             "$vars" => Object::Model(Rc::new(Variables)),
             _ => {
                 return Ok(name
@@ -39,7 +40,7 @@ impl Session {
     }
 }
 
-fn fixed(children: Vec<Child>) -> Bag {
+pub(super) fn fixed(children: Vec<Child>) -> Bag {
     Bag::of(move |_| Ok(children.clone()))
 }
 
@@ -111,7 +112,8 @@ impl Model for Variables {
 fn session(it: &Session) -> Bag {
     let processes =
         Bag::list(|it| Ok(vec![Child::new(Label::Key(it.process_id().unwrap_or(0).into()), process(it))]));
-    fixed(vec![Child::named("Processes", processes)]).called(format!("{}: {}", it.target.kind, it.path))
+    let children = [Child::named("Processes", processes)].into_iter().chain(it.ttd(recording::of_session()));
+    fixed(children.collect()).called(format!("{}: {}", it.target.kind, it.path))
 }
 
 fn process(it: &Session) -> Bag {
@@ -124,7 +126,7 @@ fn process(it: &Session) -> Bag {
             .map(|(index, it)| Child::new(Label::Key(it.id.into()), thread(index)))
             .collect())
     });
-    fixed(vec![
+    let children = [
         Child::named("Name", &*name),
         Child::named("Id", u64::from(it.process_id().unwrap_or(0))),
         Child::named("Threads", threads),
@@ -133,8 +135,8 @@ fn process(it: &Session) -> Bag {
             "Environment",
             environment("_PEB", |it| it.register("$peb").map(Option::unwrap_or_default)),
         ),
-    ])
-    .called(name)
+    ];
+    fixed(children.into_iter().chain(it.ttd(recording::of_process())).collect()).called(name)
 }
 
 fn modules(session: &Session) -> Result<Vec<Child>> {
@@ -177,6 +179,7 @@ fn thread(index: usize) -> Bag {
             Child::named("Registers", Bag::of(move |it| Ok(register_groups(&registers_of(it, index)?)))),
             Child::named("Environment", environment("_TEB", move |_| Ok(thread.teb))),
         ];
+        let others = others.into_iter().chain(it.ttd(recording::of_thread(thread.id)));
         Ok([Child::named("Id", u64::from(thread.id))].into_iter().chain(name).chain(others).collect())
     })
 }

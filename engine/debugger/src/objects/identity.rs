@@ -32,6 +32,9 @@ impl Session {
     pub(crate) fn identity(&self, object: &Object) -> Result<Identity> {
         self.deeper(|| match object {
             Object::Text(text) => Ok(Identity::Text(text.clone())),
+            _ if let Some(it) = object.position() => {
+                Ok(Identity::Parts([it.sequence, it.steps].map(|part| Identity::Integer(part.into())).into()))
+            }
             Object::Model(model) => match model.summary(self)? {
                 Some(summary) => Ok(Identity::Text(summary.into())),
                 None => model

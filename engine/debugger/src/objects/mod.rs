@@ -8,6 +8,7 @@ mod identity;
 mod methods;
 mod native;
 mod queries;
+mod recording;
 mod view;
 
 use std::{cell::RefCell, collections::BTreeMap, ops::Range, rc::Rc};
@@ -15,6 +16,7 @@ use std::{cell::RefCell, collections::BTreeMap, ops::Range, rc::Rc};
 pub use debugger::register_groups;
 pub use format::{Format, Specifier};
 pub use native::type_name;
+pub use recording::Wish;
 pub use view::View;
 
 use crate::{
@@ -76,6 +78,11 @@ pub trait Model {
 
     /// If it is sorted, how, so that `ThenBy` can add to that.
     fn order(&self) -> Option<Order<'_>> {
+        None
+    }
+
+    /// The moment of a recording that it stands for.
+    fn position(&self) -> Option<wdbg_model::Position> {
         None
     }
 
@@ -270,6 +277,10 @@ impl Object {
     /// Its value, if it has a C++ type.
     pub fn value(&self) -> Option<&Value> {
         if let Object::Native(value) | Object::Number(value) = self { Some(value) } else { None }
+    }
+
+    pub fn position(&self) -> Option<wdbg_model::Position> {
+        if let Object::Model(model) = self { model.position() } else { None }
     }
 
     /// Keeps a failure as a child, so that it ends nothing else.

@@ -160,6 +160,10 @@ impl Session {
         while !args.skip_separators().is_at_end() {
             (args.syntax, args.is_quiet) = (self.settings.syntax, self.set_up.is_quiet);
             out.shows_links = self.settings.links;
+            if self.is_foreign(args) {
+                self.pass_on(args, out)?;
+                continue;
+            }
             let Some((command, name)) = Command::take(args) else {
                 let word = args.word().unwrap_or_default();
                 out.aside(LineKind::Notice, format_args!("*** {}", no_such_command(word)));

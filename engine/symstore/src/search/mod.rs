@@ -9,7 +9,7 @@ use std::{cell::Cell, collections::HashMap, io, rc::Rc};
 
 pub use record::{Attempt, Found, Outcome, Search};
 pub use sources::{RemoteSource, shared_parts};
-use wdbg_model::{Cancelled, File, Host, Module, Notices, PageCache};
+use wdbg_model::{Cancelled, File, Host, Module, Notices, PageCache, SearchPaths};
 
 use crate::{
     Settings, Shelf,
@@ -98,6 +98,26 @@ impl Store {
             Place::Unusable(problem) => format!("<{problem}>"),
         };
         path::parse(path, &self.config).into_iter().map(place).collect()
+    }
+
+    /// The places that this store would search now. A server's login and query are left out, and so stay here.
+    pub fn paths_for_another_engine(&self) -> SearchPaths {
+        let may_ask = self.may_download.get() && !self.config.offline && !self.config.manual;
+        let place = |stop: Stop| match stop.place {
+            Place::Folder(folder) => Some(folder),
+            Place::Store(folder) => Some(format!("srv*{folder}")),
+            Place::Server(server) if may_ask => {
+                Some(format!("srv*{}*{}", stop.caches.join("*"), server.endpoint()))
+            }
+            Place::Server(_) | Place::Unusable(_) => None,
+        };
+        let beside = if self.dump_folder.is_empty() { "." } else { &self.dump_folder };
+        let joined = |paths: [&String; 2]| {
+            let stops = paths.into_iter().flat_map(|path| path::parse(path, &self.config));
+            Vec::from_iter([beside.to_owned()].into_iter().chain(stops.filter_map(place))).join(";")
+        };
+        let (symbols, images) = (&self.symbol_path, &self.image_path);
+        SearchPaths { symbols: joined([symbols, images]), images: joined([images, symbols]) }
     }
 
     /// Makes the next search see files that have appeared since the last.

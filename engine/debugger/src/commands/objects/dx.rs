@@ -4,8 +4,8 @@ use nom::{
     Parser,
     branch::alt,
     bytes::complete::tag,
-    character::complete::{char, hex_digit1, multispace1, u32},
-    combinator::{eof, opt, peek},
+    character::complete::{char, hex_digit1, multispace1, one_of, u32},
+    combinator::{eof, opt, peek, recognize},
     sequence::{preceded, terminated},
 };
 
@@ -35,11 +35,10 @@ pub struct Options {
 pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
     let mut options = Options { depth: 1, is_raw: false, skipped: 0 };
     let (mut grid_width, mut skipped) = (None, None);
-    let mut is_elsewhere = false;
+    let (mut is_elsewhere, mut is_silent) = (false, false);
     // A dash that starts no switch is a minus.
     let switch = |args: &mut Args<'_>| {
-        let name =
-            alt((tag("gc"), tag("id"), tag("r"), tag("g"), tag("c"), tag("n"), tag("v"), tag("h"), tag("?")));
+        let name = alt((tag("gc"), tag("id"), recognize(one_of("rgcnvhs?"))));
         args.skip_space()
             .take(terminated((char('-'), name.map(String::from), opt(u32)), peek(multispace1.or(eof))))
     };
@@ -53,6 +52,7 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
             }
             ("c", None) => skipped = Some(args.skip_space().take(u32).ok_or(Error::SYNTAX)?),
             ("id", None) => is_elsewhere = names_another_process(args)?,
+            ("s", None) => is_silent = true,
             ("n", None) => options.is_raw = true,
             ("v" | "h", None) if !args.is_at_end() => {}
             ("?" | "h", None) => return help(name),
@@ -69,7 +69,14 @@ pub fn parse(name: &str, args: &mut Args) -> Result<Run> {
         if is_elsewhere {
             return Err("Error: Specified target and/or process are no longer available.".into());
         }
-        let object = session.evaluate_model(&expression, &NoNames).map_err(worded)?;
+        let (object, destination) =
+            session.hearing_wishes(|| session.evaluate_model(&expression, &NoNames)).map_err(worded)?;
+        if let Some(destination) = destination {
+            return session.seek(out, &destination);
+        }
+        if is_silent {
+            return Ok(());
+        }
         let format = specifier.evaluate(session, &NoNames).map_err(worded)?;
         let root = Child {
             label: Label::Name(whole.as_str().into()),
@@ -178,5 +185,9 @@ fn line(out: &mut Output, child: &Child, view: &View, link: Option<String>, leve
         }
         .text(padding);
     }
-    out.line(parts.join(" "))
+    out.text(parts.join(" "));
+    if let Some(position) = child.object.position() {
+        out.text(" ").link("[Time Travel]", format_args!("!tt {position}"));
+    }
+    out.end()
 }

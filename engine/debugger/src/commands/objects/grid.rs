@@ -1,5 +1,7 @@
 //! `dx -g`: a collection as a table, with a column for each property of its items.
 
+use wdbg_model::Position;
+
 use super::dx::Options;
 use crate::{
     LineKind, Session,
@@ -15,8 +17,8 @@ const SLACK: usize = 3;
 struct Row {
     heading: String,
     path: Option<String>,
-    /// By column.
-    cells: Vec<(usize, String)>,
+    /// By column, each with the position that it is.
+    cells: Vec<(usize, String, Option<Position>)>,
 }
 
 pub fn show(
@@ -58,7 +60,8 @@ pub fn show(
                 columns.push(name);
                 columns.len() - 1
             });
-            cells.push((column, text.map_or("{...}".into(), |text| format!("{}{:SLACK$}", cut(text), ""))));
+            let text = text.map_or("{...}".into(), |text| format!("{}{:SLACK$}", cut(text), ""));
+            cells.push((column, text, property.object.position()));
         }
         rows.push(Row { heading, path: item.label.path_from(path), cells });
     }
@@ -78,7 +81,7 @@ fn show_table(out: &mut Output, path: &str, columns: &[String], rows: &[Row]) ->
     let mut widths = Vec::from_iter(columns.iter().map(width_of));
     rows.iter()
         .flat_map(|row| &row.cells)
-        .for_each(|(column, text)| widths[*column] = widths[*column].max(width_of(text)));
+        .for_each(|(column, text, _)| widths[*column] = widths[*column].max(width_of(text)));
     let pad = |text: &String, width: usize| " ".repeat(width - width_of(text));
     let rule = "=".repeat(first + 4 + widths.iter().map(|width| width + 3).sum::<usize>());
 
@@ -102,8 +105,12 @@ fn show_table(out: &mut Output, path: &str, columns: &[String], rows: &[Row]) ->
         }
         .text(pad(&row.heading, first));
         for (column, &width) in widths.iter().enumerate() {
-            let text = row.cells.iter().find(|it| it.0 == column).map(|it| it.1.clone()).unwrap_or_default();
-            out.text(" - ").text(&text).text(pad(&text, width));
+            let (_, text, position) = row.cells.iter().find(|it| it.0 == column).cloned().unwrap_or_default();
+            match position {
+                Some(position) => out.text(" - ").link(&text, format_args!("!tt {position}")),
+                None => out.text(" - ").text(&text),
+            }
+            .text(pad(&text, width));
         }
         out.line(" =")?;
     }

@@ -8,8 +8,8 @@ use super::table::{Command, Effect::*, row};
 
 #[rustfmt::skip]
 pub static ROWS: &[Command] = &[
-    row(&["dx"], "dx [-r[Depth]] [-g | -gc Width] [-c Skip] [-id 0,0] [-n] [-v] [-h] [-?] Expression[, Format]",
-        "Shows a C++ expression, a query or an object such as @$curprocess, with its children. -g makes a table, -c skips items, and -n leaves out NatVis.",
+    row(&["dx"], "dx [-r[Depth]] [-g | -gc Width] [-c Skip] [-id 0,0] [-n] [-s] [-v] [-h] [-?] Expression[, Format]",
+        "Shows a C++ expression, a query or an object such as @$curprocess, with its children. -g makes a table, -c skips items, -n leaves out NatVis, and -s shows nothing.",
         "dx -g @$curprocess.Modules.OrderBy(m => m.Size)", dx::parse)
         .effects(&[ChangesState, RevealsMemory, RevealsPaths, WritesMemory, LoadsSymbols]),
     row(&[".nvload"], ".nvload File | Module",

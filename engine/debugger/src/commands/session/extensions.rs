@@ -1,4 +1,5 @@
-//! Commands that would run other code in the debugger. Each says why it does not, and what to do instead.
+//! Commands that would run other code in the debugger. Each says why it does not, and what to do instead. With
+//! WinDbg's own engine, those for DLLs are passed on before they get here.
 
 use crate::{
     Session,
@@ -27,7 +28,7 @@ pub fn load(_: &str, args: &mut Args) -> Result<Run> {
         }
         let advice = match is_for_dotnet {
             true => dotnet_advice(session),
-            false => "The ! commands that .chain lists are built in, and need no loading.".into(),
+            false => "The ! commands that .chain lists are built in, and need no loading. For others, open the dump on Windows with wdbg --dbgeng.".into(),
         };
         Err(format!("Extension DLLs need Microsoft's debugging engine, and cannot be loaded here. {advice}")
             .into())
@@ -63,7 +64,7 @@ pub fn runtime_access(_: &str, args: &mut Args) -> Result<Run> {
 fn dotnet_advice(session: &Session) -> String {
     match RUNTIMES.iter().find(|name| session.modules.named(name).is_some()) {
         Some(runtime) => format!(
-            "This process ran .NET ({runtime}): its native stacks, modules and memory can be examined, but managed frames show as bare addresses. For !clrstack, !pe or !dumpheap, open the dump on Windows in WinDbg or dotnet-dump."
+            "This process ran .NET ({runtime}): its native stacks, modules and memory can be examined, but managed frames show as bare addresses. For !clrstack, !pe or !dumpheap, open the dump on Windows with wdbg --dbgeng, or in WinDbg or dotnet-dump."
         ),
         None => format!(
             "This process had no .NET runtime loaded ({}), so there is no managed code to show. Try !analyze -v or ~*k.",
