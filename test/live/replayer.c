@@ -25,7 +25,8 @@ DEFINE_GUID(EVALUATOR, 0x0fef9a21, 0x577e, 0x4997, 0xac, 0x7b, 0x1c, 0x48, 0x83,
 #define THREAD L"new { UniqueId = 2, Id = 0x18c, Lifetime = " RANGE L", ActiveTime = " RANGE L" }"
 #define ONE L"@$curprocess.Modules.Take(1)"
 // More than are fetched at once.
-#define MANY L"(*(unsigned char (*)[1500])0x140001000)"
+#define TIMES(more) L".Select(a => @$curprocess.Modules" more L").Flatten()"
+#define MANY L"@$curprocess.Modules" TIMES(TIMES(TIMES(TIMES(""))))
 
 static const wchar_t OF_SESSION[] =
     L"new { Calls = (name => " MANY L".Select(m => new { " OCCASION L", Function = name, FunctionAddress = 0x1220, "
