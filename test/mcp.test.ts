@@ -36,18 +36,20 @@ describe("the full set", () => {
         .join(" ");
     expect(names(tools)).toBe(
       "attach_process backtrace break_in breakpoints clear_breakpoints continue_async crash_triage " +
-        "debug_batch decode_ioctl device_object disassemble driver_object dx end_session exception_triage " +
-        "execute go heap_allocations heap_census heap_chunk heap_diagnostics heap_list interrupt ioctl_map " +
-        "irp_stack launch modules open_dump pool_census pool_chunk pool_diagnostics pool_find_tag " +
-        "read_memory registers run_to_address server_log session_status set_breakpoint set_symbol_path " +
-        "step_into step_over threads wait_for_stop walk_memory",
+        "debug_batch decode_ioctl device_object disassemble driver_object dx end_session exception_triage" +
+        " execute go goto_position heap_allocations heap_census heap_chunk heap_diagnostics heap_list " +
+        "index_trace interrupt ioctl_map irp_stack launch modules open_dump open_trace pool_census " +
+        "pool_chunk pool_diagnostics pool_find_tag read_memory record_trace registers reverse_go " +
+        "run_to_address server_log session_status set_breakpoint set_symbol_path step_back step_into " +
+        "step_over step_over_back threads ttd_calls ttd_events ttd_memory wait_for_stop walk_memory",
     );
     expect(names(tools.filter((it) => it.annotations.destructiveHint))).toBe(
-      "attach_process clear_breakpoints continue_async debug_batch dx end_session execute go launch " +
-        "run_to_address set_breakpoint set_symbol_path step_into step_over",
+      "attach_process clear_breakpoints continue_async debug_batch dx end_session execute go " +
+        "goto_position launch record_trace reverse_go run_to_address set_breakpoint set_symbol_path " +
+        "step_back step_into step_over step_over_back",
     );
     expect(names(tools.filter((it) => !it.inputSchema.properties.session_id))).toBe(
-      "attach_process decode_ioctl launch open_dump",
+      "attach_process decode_ioctl launch open_dump open_trace record_trace",
     );
     expect(names(tools.filter((it) => !it.outputSchema))).toBe("");
   });

@@ -25,8 +25,9 @@ DEFINE_GUID(EVALUATOR, 0x0fef9a21, 0x577e, 0x4997, 0xac, 0x7b, 0x1c, 0x48, 0x83,
 #define THREAD L"new { UniqueId = 2, Id = 0x18c, Lifetime = " RANGE L", ActiveTime = " RANGE L" }"
 #define ONE L"@$curprocess.Modules.Take(1)"
 // More than are fetched at once.
-#define TIMES(more) L".Select(a => @$curprocess.Modules" more L").Flatten()"
-#define MANY L"@$curprocess.Modules" TIMES(TIMES(TIMES(TIMES(""))))
+#define TWICE(items) items L".Concat(" items L")"
+#define SIXTEEN_TIMES(items) TWICE(TWICE(TWICE(TWICE(items))))
+#define MANY SIXTEEN_TIMES(SIXTEEN_TIMES(L"@$curprocess.Modules"))
 
 static const wchar_t OF_SESSION[] =
     L"new { Calls = (name => " MANY L".Select(m => new { " OCCASION L", Function = name, FunctionAddress = 0x1220, "

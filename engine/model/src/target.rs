@@ -83,7 +83,9 @@ impl Service {
     fn explanation(self) -> &'static str {
         match self {
             Service::Execution => " A dump is a snapshot of one moment, and cannot run.",
-            Service::TimeTravel => " A dump is a snapshot of one moment, and cannot run backwards.",
+            Service::TimeTravel => {
+                " Neither a dump nor a live process can go back in time: open a trace, a .run file."
+            }
             Service::Paging => " Only a kernel dump that is not a small one has them.",
             Service::Ports | Service::ModelSpecificRegisters => {
                 " They belong to a running machine's hardware, which no dump records."

@@ -5,7 +5,8 @@ use std::{
     env, fmt, fs,
     path::Path,
     process::{self, ExitCode},
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, bail, ensure};
@@ -14,7 +15,7 @@ use wdbg_debugger::{Options, Session, control::Reason};
 use wdbg_live::dbgeng::{
     self,
     install::{GET_WINDBG, Installation},
-    recorder::{GET_RECORDER, NEEDS_ELEVATION, Recorder, Subject},
+    recorder::{GET_RECORDER, NEEDS_ELEVATION, POLL, Recorder, Subject},
 };
 use wdbg_model::{Connection, Launch};
 
@@ -121,7 +122,11 @@ impl Report {
             let program = env::current_exe()?.display().to_string();
             let launch = Launch { program, arguments: vec!["--version".into()], ..Launch::default() };
             let mut recording = recorder.start(&Subject::Launch(launch), scratch)?;
-            ensure!(recording.wait(TIME_TO_RECORD, || false)?, "TTD.exe has not finished in two minutes.");
+            let started = Instant::now();
+            while !recording.is_complete()? {
+                ensure!(started.elapsed() < TIME_TO_RECORD, "TTD.exe has not finished in two minutes.");
+                thread::sleep(POLL);
+            }
             Ok(recording.trace)
         };
         let Some(trace) = self.attempt("Record", record()) else { return };

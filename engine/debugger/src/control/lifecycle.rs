@@ -31,7 +31,7 @@ impl Session {
     }
 
     pub(crate) fn restart(&mut self, out: &mut Output) -> Result {
-        if let Some(lifetime) = self.target.time_travel().ok().and_then(|it| it.lifetime().ok()) {
+        if let Some(lifetime) = self.lifetime() {
             return self.seek(out, &Destination::Position(*lifetime.start()));
         }
         let connection =

@@ -67,6 +67,7 @@ pub enum Movement {
     Into(Pace),
     Out,
     Back(Pace),
+    BackInto(Pace),
     ContinueBackwards,
 }
 
@@ -97,12 +98,15 @@ impl Session {
         let goal = match movement {
             Movement::Continue | Movement::ContinueBackwards => Goal::Run(Vec::new(), None),
             Movement::Over(pace) | Movement::Back(pace) => step(false, pace),
-            Movement::Into(pace) => step(true, pace),
+            Movement::Into(pace) | Movement::BackInto(pace) => step(true, pace),
             Movement::Out => Goal::Out,
         };
         let is_fatal = self.last_stop().is_some_and(|it| it.reason.is_second_chance());
         let order = Order {
-            is_backwards: matches!(movement, Movement::Back(_) | Movement::ContinueBackwards),
+            is_backwards: matches!(
+                movement,
+                Movement::Back(_) | Movement::BackInto(_) | Movement::ContinueBackwards
+            ),
             passes_exception: (is_fatal && movement == Movement::Continue).then_some(true),
             ..Order::new(goal, thread_id)
         };

@@ -9,6 +9,7 @@ mod context;
 mod drivers;
 mod evaluation;
 mod inventory;
+mod recording;
 mod requests;
 mod stacks;
 mod trace;

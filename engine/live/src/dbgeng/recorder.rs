@@ -4,8 +4,7 @@ use std::{
     env, fs, io,
     path::{self, Path, PathBuf},
     process::{Child, Command, Stdio},
-    thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use wdbg_model::{Launch, file_stem};
@@ -14,6 +13,8 @@ use super::install::Installation;
 
 pub const GET_RECORDER: &str = "Install it with 'winget install Microsoft.TimeTravelDebugging'.";
 pub const NEEDS_ELEVATION: &str = "Recording needs administrator rights. Start wdbg from an elevated prompt.";
+
+pub const POLL: Duration = Duration::from_millis(50);
 
 pub struct Recorder(pub PathBuf);
 
@@ -105,16 +106,10 @@ fn launching(command: &mut Command, launch: &Launch) -> io::Result<()> {
 }
 
 impl Recording {
-    /// Whether the trace is complete by then. Recording goes on until the program ends, even after this is dropped.
-    pub fn wait(&mut self, timeout: Duration, is_cancelled: impl Fn() -> bool) -> io::Result<bool> {
-        let started = Instant::now();
-        while self.recorder.try_wait()?.is_none() {
-            if started.elapsed() >= timeout || is_cancelled() {
-                return Ok(false);
-            }
-            thread::sleep(Duration::from_millis(50));
-        }
-        if self.recorder.wait()?.success() && self.trace.is_file() {
+    /// Recording goes on until the program ends, even after this is dropped.
+    pub fn is_complete(&mut self) -> io::Result<bool> {
+        let Some(status) = self.recorder.try_wait()? else { return Ok(false) };
+        if status.success() && self.trace.is_file() {
             return Ok(true);
         }
         let advice = match super::is_elevated() {

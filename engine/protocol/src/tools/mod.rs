@@ -9,6 +9,7 @@ mod failure;
 pub mod inspect;
 pub mod live;
 pub mod sessions;
+pub mod time_travel;
 
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
@@ -71,10 +72,12 @@ pub fn all() -> impl Iterator<Item = &'static Tool> {
         batch::TOOLS,
         live::TOOLS,
         live::ERRANDS,
+        time_travel::OPENERS,
+        time_travel::TOOLS,
     ]
     .into_iter()
     .flatten()
-    .chain(live::MOVES.iter().map(|it| &it.tool))
+    .chain(live::Move::all().map(|it| &it.tool))
 }
 
 /// Runs a tool of the full set.

@@ -95,6 +95,8 @@ pub static TOOLS: &[Tool] = &[
 pub struct OpenDump {
     /// The dump's path on the server's machine. A relative one starts from the server's working folder.
     pub path: String,
+    /// Read it with the engine of an installed WinDbg, on Windows. execute can then load extension DLLs such as SOS.
+    pub dbgeng: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -142,6 +144,9 @@ pub struct Overview {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Stop>")]
     pub stop: Option<Value>,
+    /// A trace's first and last positions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lifetime: Option<[String; 2]>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -8,6 +8,7 @@ mod agent;
 mod full;
 mod handler;
 mod log;
+mod recording;
 mod safe;
 mod session;
 mod supervisor;

@@ -152,7 +152,11 @@ impl Worker {
         let stop = session.without_downloads(live::Stop::of);
         let (mut report, _) = self.host.ui.monitor.take_output();
         report.extend(stop.iter().map(|stop| format!("{stop}\n")));
+        let lifetime = session.lifetime().map(|it| [it.start(), it.end()].map(ToString::to_string));
+        report
+            .extend(lifetime.iter().map(|[first, last]| format!("The trace goes from {first} to {last}.\n")));
         let overview = Overview {
+            lifetime,
             report,
             summary: session.summary().into(),
             target_state: TargetState::of(session),

@@ -3,7 +3,7 @@
 
 mod breakpoints;
 mod monitor;
-mod moves;
+pub(super) mod moves;
 mod report;
 
 use std::time::Duration;
@@ -14,7 +14,7 @@ use wdbg_debugger::{Session, control::Reason};
 
 pub use self::{
     monitor::Monitor,
-    moves::{MOVES, Move, Run},
+    moves::{Move, Run},
     report::{RunReport, Stop, Verdict},
 };
 use super::{Access::*, Category, Failure, Tool, inspect::query::row, schema};

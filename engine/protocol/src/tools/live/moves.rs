@@ -33,7 +33,7 @@ enum How {
     Command(String),
 }
 
-pub static MOVES: &[Move] = &[
+static MOVES: &[Move] = &[
     row(
         "go",
         "Go",
@@ -103,7 +103,7 @@ struct RunTo {
     timeout_ms: Option<u32>,
 }
 
-const fn row(
+pub const fn row(
     name: &'static str,
     title: &'static str,
     description: &'static str,
@@ -118,8 +118,12 @@ const fn row(
 }
 
 impl Move {
+    pub fn all() -> impl Iterator<Item = &'static Move> {
+        MOVES.iter().chain(crate::tools::time_travel::MOVES)
+    }
+
     pub fn named(name: &str) -> Option<&'static Move> {
-        MOVES.iter().find(|it| it.tool.name == name)
+        Move::all().find(|it| it.tool.name == name)
     }
 
     /// `brake` is what cancels the session's commands, and `monitor` is where its output goes.

@@ -53,6 +53,9 @@ pub struct Stop {
     /// Which event it was, or how the target was lost.
     #[serde(skip_serializing_if = "Option::is_none")]
     detail: Option<String>,
+    /// Where in a trace it is, for goto_position.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    position: Option<String>,
     /// Absent once the target is gone.
     #[serde(skip_serializing_if = "Option::is_none")]
     location: Option<Location>,
@@ -141,6 +144,7 @@ impl Stop {
             exception: None,
             exit_code: None,
             detail: None,
+            position: session.position().map(|it| it.to_string()),
             location,
         };
         Some(match stopped.reason {
@@ -222,6 +226,7 @@ impl fmt::Display for Stop {
             Why::Detached => f.write_str("The process was detached from, and runs on alone."),
             Why::Lost => write!(f, "The target is lost: {detail}"),
         }?;
+        self.position.iter().try_for_each(|it| write!(f, "\nThe position is {it}."))?;
         let Some(Location { thread, place, file, line, .. }) = &self.location else { return Ok(()) };
         write!(f, "\nThread {thread} is at {} {}", place.address, place.name)?;
         file.iter().zip(line).try_for_each(|(file, line)| write!(f, " [{file} @ {line}]"))
