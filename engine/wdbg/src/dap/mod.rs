@@ -20,6 +20,7 @@ use crate::host::{NativeHost, Search};
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Arguments {
+    #[serde(alias = "trace")]
     dump: Option<String>,
     program: Option<String>,
     #[serde(default)]

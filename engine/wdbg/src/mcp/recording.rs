@@ -24,7 +24,9 @@ pub async fn record(arguments: RecordTrace, longest_wait: Duration) -> Answer {
         }
         (None, Some(pid)) if folder.is_none() && environment.is_none() => Subject::Attach(pid),
         _ => {
-            return Err(Category::InvalidArgument.because("Give a program in `target`, or else only a `pid`."));
+            return Err(
+                Category::InvalidArgument.because("Give a program in `target`, or else only a `pid`.")
+            );
         }
     };
     let failure = |error: io::Error| Category::Debugger.because(error.to_string());
