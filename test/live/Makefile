@@ -13,6 +13,10 @@ $(filter x%,$(MAKECMDGOALS)): %: $(OUT)/% ;
 $(OUT)/%/bcryptprimitives.dll: bcryptprimitives.c | $(OUT)/prefix/ready
 	x86_64-w64-mingw32-gcc -shared -o $@ $<
 
+$(OUT)/x64/reference.exe: reference.c
+	mkdir -p $(@D)
+	x86_64-w64-mingw32-gcc -o $@ $<
+
 $(OUT)/%.obj: $$(notdir $$*).cpp $(wildcard *.h) ../crashes/support.h $(MAKEFILE_LIST)
 	mkdir -p $(@D)
 	$(compile) $(if $(findstring -O2/,$*),-O2) "$(abspath $<)" -o $@

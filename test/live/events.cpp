@@ -1,5 +1,5 @@
 // One of each debug event, and then a crash.
-#include "support.h"
+#include "patient.h"
 
 IMPORT void __stdcall OutputDebugStringA(const char *text);
 IMPORT void *__stdcall AddVectoredExceptionHandler(unsigned long isFirst, long(__stdcall *handler)(void *));
@@ -16,6 +16,7 @@ long __stdcall handle(void *pointers) {
 unsigned long __stdcall work(void *) { return 7; }
 
 int main(int, char **) {
+    awaitDebuggerIfAsked();
     OutputDebugStringA("one\ntwo\n");
     WaitForSingleObject(CreateThread(nullptr, 0, work, nullptr, 0, nullptr), INFINITE);
     for (int round = 0; round < 2; round++) {

@@ -1,13 +1,5 @@
-// Calls to step through. Given an argument, it first prints its process id and waits for a debugger.
-#include "support.h"
-
-IMPORT int _flushall();
-IMPORT char *_itoa(int value, char *text, int radix);
-IMPORT int puts(const char *text);
-IMPORT char *strstr(const char *text, const char *part);
-IMPORT const char *__stdcall GetCommandLineA();
-IMPORT unsigned long __stdcall GetCurrentProcessId();
-IMPORT int __stdcall IsDebuggerPresent();
+// Calls to step through.
+#include "patient.h"
 
 int total;
 
@@ -38,17 +30,9 @@ template <class T> NOINLINE T same(T value) {
 
 NOINLINE double scale(double value, int times) { return value * times; }
 
-NOINLINE void awaitDebugger() {
-    char digits[12];
-    puts(_itoa(GetCurrentProcessId(), digits, 10));
-    _flushall();
-    while (!IsDebuggerPresent()) Sleep(20);
-    Sleep(300);
-}
-
 int main(int, char **) {
-    if (strstr(GetCommandLineA(), " wait")) awaitDebugger();
-    for (int i = 0; i < 5; i++) {
+    awaitDebuggerIfAsked();
+    for (int i = 0; i < 20; i++) {
         total += middle(i); // LOOP
     }
     total += factorial(4);                        // FACTORIAL

@@ -6,7 +6,7 @@ mod placement;
 use std::{collections::HashMap, rc::Rc};
 
 use wdbg_model::ReadExt;
-use wdbg_symbols::{Point, Storage, Variable};
+use wdbg_symbols::{Point, Storage, Variable, VariableKind};
 
 pub use self::placement::Placement;
 use crate::{
@@ -53,7 +53,7 @@ impl Session {
         let variables = self.variables_at(address, frame.inline_depth, is_in_call)?;
         let placement = Placement::new(self, frame);
         let mut locals = Vec::from_iter(variables.iter().map(|it| placement.read(it)));
-        self.take_arguments(frame, &variables, &mut locals);
+        self.take_arguments(frame, &mut locals);
         // MSVC drops the blocks of optimised code, so of namesakes in one scope the live one is the one meant.
         let mut firsts = HashMap::new();
         for (index, variable) in variables.iter().enumerate() {
@@ -68,21 +68,29 @@ impl Session {
     }
 
     /// At the first instruction of an unoptimised function, its parameters are still where the caller put them.
-    fn take_arguments(&self, frame: &StackFrame, variables: &[Variable], locals: &mut [Local]) {
+    fn take_arguments(&self, frame: &StackFrame, locals: &mut [Local]) {
+        let entry = frame.physical.ip;
         let is_at_entry =
-            frame.physical.is_interrupted && frame.inline_depth == 0 && frame.site.start == frame.physical.ip;
-        let parameters = Vec::from_iter(locals.iter_mut().zip(variables).filter(|it| it.0.is_parameter));
-        if !is_at_entry || parameters.iter().any(|(local, _)| local.is_available()) {
+            frame.physical.is_interrupted && frame.inline_depth == 0 && frame.site.start == entry;
+        let parameters = Vec::from_iter(locals.iter_mut().filter(|it| it.is_parameter));
+        if !is_at_entry || parameters.iter().any(|it| it.is_available()) || !self.stores_parameters(entry) {
             return;
         }
-        let arguments = self.arguments_of(frame.physical.ip, &[]).filter(|it| it.len() == parameters.len());
-        for ((local, variable), argument) in parameters.into_iter().zip(arguments.into_iter().flatten()) {
-            if let Some(value) =
-                argument.value(&frame.physical.recovered).filter(|_| variable.eventual.is_some())
-            {
-                local.value = value;
-            }
+        let arguments = self.arguments_of(entry, &[]).filter(|it| it.len() == parameters.len());
+        for (local, argument) in parameters.into_iter().zip(arguments.into_iter().flatten()) {
+            local.value = argument.value(&frame.physical.recovered).unwrap_or(local.value.clone());
         }
+    }
+
+    /// An optimiser may pass a function fewer arguments than it declares, but then keeps none for them on the stack.
+    fn stores_parameters(&self, function: u64) -> bool {
+        let is_stored = |it: &Variable| {
+            matches!(it.copies[..], [Storage::Relative(..)]) || it.kind != VariableKind::Parameter
+        };
+        let mut body = (2..8)
+            .map(|it| function.wrapping_add(1 << it))
+            .take_while(|&it| self.modules.locate(it).start == function);
+        body.any(|address| self.variables_at(address, 0, false).is_some_and(|all| all.iter().all(is_stored)))
     }
 
     /// What `name` or `$!name` is in MASM: a local's address, or its bits if it is in a register. `position` is the

@@ -251,7 +251,7 @@ impl Session {
     pub fn prompt(&self) -> String {
         match &self.interpreter.input {
             Some(input) => input.prompt(self),
-            None if self.has_lost_target() => "NoTarget>".into(),
+            None if self.target.is_gone => "NoTarget>".into(),
             None if let Ok(kernel) = self.kernel() => match kernel.processors.len() {
                 1 => "kd>".into(),
                 _ => format!("{}: kd>", self.scope.thread),

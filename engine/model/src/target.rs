@@ -7,8 +7,12 @@ use crate::{
 
 /// The one answer for a command that the target cannot serve.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("This command needs {}, which this target does not have.{}", .0.description(), .0.explanation())]
-pub struct MissingService(pub Service);
+pub enum MissingService {
+    #[error("This command needs {}, which this target does not have.{}", .0.description(), .0.explanation())]
+    Absent(Service),
+    #[error("There is no process now. Start one with .restart, .create or .attach.")]
+    Gone,
+}
 
 macro_rules! services {
     ($($field:ident: $service:ident, $description:literal;)*) => {
@@ -22,6 +26,8 @@ macro_rules! services {
             pub coverage: &'static str,
             /// Its processor's name, if only the size of its pointers is known. `arch` is then one that has that size.
             pub unknown_processor: Option<&'static str>,
+            /// Whether it only stands for a process that has ended, or been left.
+            pub is_gone: bool,
             $(pub $field: Option<Rc<dyn $service>>,)*
         }
 
@@ -41,7 +47,7 @@ macro_rules! services {
         impl Target {
             /// A target with no services yet.
             pub fn new(arch: Arch, kind: &'static str, coverage: &'static str) -> Self {
-                Target { arch, kind, coverage, unknown_processor: None, $($field: None,)* }
+                Target { arch, kind, coverage, unknown_processor: None, is_gone: false, $($field: None,)* }
             }
 
             pub fn require(&self, service: Service) -> Result<(), MissingService> {
@@ -51,7 +57,8 @@ macro_rules! services {
             }
 
             $(pub fn $field(&self) -> Result<&dyn $service, MissingService> {
-                self.$field.as_deref().ok_or(MissingService(Service::$service))
+                let missing = if self.is_gone { MissingService::Gone } else { MissingService::Absent(Service::$service) };
+                self.$field.as_deref().ok_or(missing)
             })*
         }
     };

@@ -33,11 +33,9 @@ pub use help::reference::reference_page;
 pub use table::{Command, Effect, GROUPS, Group, commands};
 pub use target::{machine::names as machine_names, system::banner};
 use wdbg_cpu::{NamedRegister, RegisterKind};
-use wdbg_model::{Arch, MissingService, Service};
+use wdbg_model::{Arch, Service};
 
 use crate::{Session, args::Args, error::Result, output::Output};
-
-const NO_TARGET: &str = "There is no process now. Start one with .restart, .create or .attach.";
 
 /// A parsed command. It can run many times, as for `~*k`.
 pub type Run = Box<dyn Fn(&mut Session, &mut Output) -> Result>;
@@ -92,12 +90,10 @@ impl Command {
             args.expect_end()?;
         }
         run(move |session, out| {
-            match self.needs.iter().try_for_each(|&service| session.target.require(service)) {
-                // Those that run a target say themselves that there is none, or start one.
-                Err(MissingService(Service::Execution)) if session.has_lost_target() => {}
-                Err(_) if session.has_lost_target() => return Err(NO_TARGET.into()),
-                found => found?,
-            }
+            // Those that run a target say themselves that it is gone, or start another.
+            let mut needs =
+                self.needs.iter().filter(|&&it| it != Service::Execution || !session.target.is_gone);
+            needs.try_for_each(|&service| session.target.require(service))?;
             command(session, out)
         })
     }

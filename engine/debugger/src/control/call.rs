@@ -41,7 +41,10 @@ impl Session {
             .signature(prototype)
             .is_some_and(|it| it.parameters.last().is_some_and(|it| it.ty.size() == 0));
         if arguments.len() < declared || arguments.len() > declared && !is_variadic {
-            return Err(format!("The function takes {declared} arguments, not {}.", arguments.len()).into());
+            let plural = if declared == 1 { "" } else { "s" };
+            return Err(
+                format!("The function takes {declared} argument{plural}, not {}.", arguments.len()).into()
+            );
         }
         let promoted = |it: &Object| match it.value().map(|it| &it.ty) {
             Some(ty) if ty.class() == Some(Class::Float) => Primitive::DOUBLE.into(),

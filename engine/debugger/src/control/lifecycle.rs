@@ -120,7 +120,7 @@ impl Session {
     /// Lets go of the back end, and of the program's files.
     pub(super) fn release_target(&mut self) {
         self.unresolve_breakpoints();
-        self.target = Target::new(self.arch(), "No target", "");
+        self.target = Target { is_gone: true, ..Target::new(self.arch(), "No target", "") };
         self.modules = self.modules.for_target(&mut self.target);
         self.set_up.holds = Default::default();
         self.control.traps.clear();

@@ -143,11 +143,6 @@ impl Session {
         self.control.stopped.as_ref()
     }
 
-    /// Whether there was a process, and nothing is left of it.
-    pub(crate) fn has_lost_target(&self) -> bool {
-        self.is_live() && self.target.execution.is_none()
-    }
-
     pub(crate) fn execution(&self) -> Result<Rc<dyn Execution>> {
         self.target.execution.clone().filter(|_| self.can_run()).ok_or(NOT_RUNNABLE)
     }

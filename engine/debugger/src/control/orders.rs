@@ -262,11 +262,11 @@ impl Machine<'_> {
     fn run(&mut self, places: &[Place], access: Option<Access>) -> Moved {
         loop {
             let addresses = Vec::from_iter(places.iter().map(|place| match place {
-                Place::At(address) => Some(*address),
-                Place::Awaited(text) => self.session.address_if_known(text),
+                Place::At(address) => vec![*address],
+                Place::Awaited(text) => self.session.addresses_if_known(text),
             }));
             let traps = addresses.iter().flatten().map(|&address| Trap { address, access }).collect();
-            if self.make(&Motion::Run { traps, awaits_modules: addresses.contains(&None) })? {
+            if self.make(&Motion::Run { traps, awaits_modules: addresses.iter().any(Vec::is_empty) })? {
                 return Ok(());
             }
         }

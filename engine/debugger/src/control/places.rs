@@ -139,7 +139,7 @@ impl Session {
             self.host.check_cancelled()?;
             let addresses = match line {
                 Some((path, line)) => self.line_places(&path, line)?,
-                None => Vec::from_iter(self.address_if_known(&text)),
+                None => self.addresses_if_known(&text),
             };
             self.set_up.breakpoints.change(id, |it| it.set_addresses(addresses));
         }
@@ -147,9 +147,12 @@ impl Session {
     }
 
     /// A name without a module is not worth downloading the symbols of each module that loads.
-    pub(super) fn address_if_known(&mut self, text: &str) -> Option<u64> {
-        let evaluate = |session: &mut Self| {
-            Args::apart(text, session.settings.syntax, |args| session.address(&Expression::parse(args)?)).ok()
+    pub(super) fn addresses_if_known(&mut self, text: &str) -> Vec<u64> {
+        let evaluate = |session: &mut Self| match session.places_of_line(text) {
+            places if !places.is_empty() => places,
+            _ => Vec::from_iter(Args::apart(text, session.settings.syntax, |args| {
+                session.address(&Expression::parse(args)?)
+            })),
         };
         if text.contains('!') || !self.is_live() { evaluate(self) } else { self.quietly(evaluate) }
     }
@@ -201,12 +204,22 @@ impl Session {
             let starts = module.symbols().map(|file| file.symbols.line_starts(&recorded, line, &*self.host));
             addresses.extend(starts.transpose()?.into_iter().flatten().map(|rva| module.address(rva)));
         }
+        Ok(self.first_in_each_function(addresses))
+    }
+
+    /// The same for a line in backticks. None if the text is anything else.
+    pub(crate) fn places_of_line(&self, text: &str) -> Vec<u64> {
+        let line = text.strip_prefix('`').and_then(|it| it.strip_suffix('`')).filter(|it| !it.contains('`'));
+        self.first_in_each_function(line.and_then(|it| self.line_addresses(it).ok()).unwrap_or_default())
+    }
+
+    fn first_in_each_function(&self, mut addresses: Vec<u64>) -> Vec<u64> {
         let mut functions = HashSet::new();
         let function = |address| {
             (self.modules.locate(address).start, self.modules.locate_inline(address).map(|it| it.start))
         };
         addresses.retain(|&address| functions.insert(function(address)));
-        Ok(addresses)
+        addresses
     }
 
     /// Loads the symbols that are on this machine, once for each module.

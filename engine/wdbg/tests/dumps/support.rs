@@ -247,6 +247,7 @@ pub fn sites(frames: &[Frame]) -> Vec<&str> {
 fn after_prompt(line: &str) -> Option<&str> {
     let (prompt, command) = line.split_once('>')?;
     let is_prompt = prompt.contains(':') && prompt.chars().all(|c| c.is_ascii_digit() || ":?x".contains(c))
-        || prompt.trim_start_matches(|c: char| c.is_ascii_digit() || ": ".contains(c)) == "kd";
+        || prompt.trim_start_matches(|c: char| c.is_ascii_digit() || ": ".contains(c)) == "kd"
+        || prompt == "NoTarget";
     is_prompt.then(|| command.trim_start())
 }

@@ -1,10 +1,18 @@
 //! `wdbg.exe` on real processes, under Wine.
 #![cfg(target_os = "linux")]
 
+mod adapter;
+mod breakpoints;
 mod build;
 mod dialogue;
 mod process;
 mod stress;
+#[expect(dead_code, reason = "the tests of dumps use the rest")]
+#[path = "../dumps/dap/client.rs"]
+mod client;
+mod events;
+mod reference;
+mod stepping;
 #[expect(dead_code, reason = "the tests of dumps use the rest")]
 #[path = "../dumps/support.rs"]
 mod support;

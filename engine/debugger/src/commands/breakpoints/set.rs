@@ -49,7 +49,10 @@ pub fn software(name: &'static str, args: &mut Args) -> Result<Run> {
         match &place {
             None => breakpoint.address = Some(session.ip()?),
             Some(Place(expression, text)) => {
-                breakpoint.address = resolve(session, expression)?;
+                match session.places_of_line(text) {
+                    places if places.is_empty() => breakpoint.address = resolve(session, expression)?,
+                    places => breakpoint.set_addresses(places),
+                }
                 breakpoint.reference = (name == "bu" || breakpoint.address.is_none()).then(|| text.clone());
                 if name == "bp" && breakpoint.address.is_none() {
                     out.line(format_args!(

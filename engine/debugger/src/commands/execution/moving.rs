@@ -64,6 +64,10 @@ fn run_goal(session: &Session, uses_processor: bool, operands: &Operands) -> Res
     let mut places = Vec::new();
     for given in operands.all("Address") {
         let Some(expression) = &given.expression else { continue };
+        if let of_line @ [_, ..] = &session.places_of_line(&given.text)[..] {
+            places.extend(of_line.iter().copied().map(Place::At));
+            continue;
+        }
         // Only a module that is still to load can explain an unknown name. Any other is a slip.
         let is_awaited = given.text.split_once('!').is_some_and(|it| session.modules.named(it.0).is_none());
         places.push(match set::resolve(session, expression)? {

@@ -67,7 +67,7 @@ pub struct Plan {
 impl Capture {
     /// Of a WoW64 process, `target` is the 64-bit side. `now` serves if it does not say when it was captured.
     pub fn of(target: Target, now: Duration) -> Result<Self, MissingService> {
-        let memory = target.memory.clone().ok_or(MissingService(Service::Memory))?;
+        let memory = target.memory.clone().ok_or(MissingService::Absent(Service::Memory))?;
         let threads = target.threads()?;
         let (list, modules) = (threads.threads(), target.modules().ok());
         let mut state = Snapshot {

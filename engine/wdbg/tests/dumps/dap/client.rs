@@ -27,7 +27,11 @@ pub struct Client {
 
 impl Client {
     pub fn start() -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_wdbg"));
+        Client::of(Command::new(env!("CARGO_BIN_EXE_wdbg")))
+    }
+
+    /// `command` is `wdbg`, or something that starts it.
+    pub fn of(mut command: Command) -> Self {
         let cache = isolate(&mut command);
         command.arg("dap").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
@@ -110,6 +114,18 @@ impl Client {
     pub fn events(&mut self) -> Vec<Value> {
         self.ask("setExceptionBreakpoints", json!({ "filters": [] }));
         std::mem::take(&mut self.events)
+    }
+
+    /// Waits for an event, and gives those up to it.
+    #[allow(dead_code, reason = "only a live target makes a client wait")]
+    pub fn until(&mut self, name: &str) -> Vec<Value> {
+        loop {
+            if let Some(index) = self.events.iter().position(|it| it["event"] == name) {
+                return self.events.drain(..=index).collect();
+            }
+            let message = self.receive();
+            self.events.push(message);
+        }
     }
 
     /// What a command prints, and the other events that it causes.
