@@ -3,9 +3,11 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { CANCEL_GRACE_MS } from "../extension/src/engine/session";
+import { Sessions } from "../extension/src/engine/sessions";
+import { Tools } from "../extension/src/tools/tools";
 import { folderWith } from "./support/files";
 import { suiteWith } from "./support/prerequisites";
-import { openSession, startSidecar } from "./support/session";
+import { openSession, startSidecar, targetFor } from "./support/session";
 import { install, lineOf, processesOf, sourceOf, startProgram } from "./support/wine";
 
 const quiet = () => undefined;
@@ -108,6 +110,20 @@ suiteWith(["wine"], "A live process in the sidecar", () => {
     expect(eventsOf(await debug("next", { threadId }))).toContain("stopped");
     expect(await top()).toMatchObject({ source, line: line + 1 });
     expect((await tool("windbg_stack")).text).toMatch(/counter!advance[^]*counter!main/);
+  });
+
+  test("Copilot's tools reach it while its window is the active one", async () => {
+    const { program, command } = install("hello", folderWith());
+    const sessions = new Sessions(targetFor, () => startSidecar({ command }));
+    const window = { listener: quiet, fail: quiet };
+    const target = targetFor(program, { connection: { kind: "launch", program } });
+    const { session } = await sessions.connect(target, window, new AbortController().signal);
+    await session.execute({ line: "g hello!add" }, quiet);
+    const call = (name, input) => new Tools(sessions).call(name, input, new AbortController().signal);
+    expect((await call("windbg_stack", {})).text).toMatch(/hello!add[^]*hello!main/);
+    const { stop } = session.state;
+    expect(await call("windbg_runCommand", { command: "g" })).toMatchObject({ isError: true });
+    expect((await session.execute({ line: "r" }, quiet)).state.stop).toBe(stop);
   });
 
   test("the processes are listed", async () => {

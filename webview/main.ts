@@ -21,7 +21,6 @@ let readFromStart = false;
 let hasMotion = false;
 
 bindKeys({ commandLine, output, find });
-showViewButtons((view) => post({ type: "openView", view }));
 
 window.addEventListener("message", ({ data }: MessageEvent<ToWebview>) => receive(data));
 window.addEventListener("focus", () => {
@@ -59,6 +58,7 @@ function receive(message: ToWebview): void {
     case "summary":
       hasMotion = message.motion !== undefined;
       showSummary(message.summary, message.motion);
+      showViewButtons(message.motion, (view) => post({ type: "openView", view }));
       showSteps(message.motion, submit);
       break;
     case "report":

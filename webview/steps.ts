@@ -4,8 +4,8 @@ import { byId, element } from "./dom";
 const FORWARDS = { Go: "g", "Step over": "p", "Step into": "t", "Step out": "gu" };
 const COMMANDS: Record<Motion | "dump", Record<string, string>> = {
   dump: { Analyze: "!analyze -v", "All stacks": "~*k", Modules: "lm", Help: ".help" },
-  process: { ...FORWARDS, Stack: "k", Help: ".help" },
-  trace: { ...FORWARDS, "Go back": "g-", "Step back": "p-", Stack: "k", Help: ".help" },
+  process: { ...FORWARDS, Help: ".help" },
+  trace: { ...FORWARDS, "Go back": "g-", "Step back": "p-", Help: ".help" },
 };
 
 /** The toolbar's buttons, each of which runs the command printed on it. */

@@ -1,4 +1,4 @@
-import type { View } from "../extension/src/messages";
+import type { Motion, View } from "../extension/src/messages";
 import { byId, element } from "./dom";
 
 const BUTTONS: [View, label: string, title: string][] = [
@@ -9,10 +9,10 @@ const BUTTONS: [View, label: string, title: string][] = [
   ["modules", "Modules view", "List the modules and their symbols in the side bar"],
 ];
 
-/** The summary's buttons for the other views of a dump. */
-export function showViewButtons(open: (view: View) => void): void {
-  const buttons = BUTTONS.map(([view, label, title]) =>
-    Object.assign(element("button", label), { title, onclick: () => open(view) }),
+/** The summary's buttons for the other views. A process is in Run and Debug from the start. */
+export function showViewButtons(motion: Motion | undefined, open: (view: View) => void): void {
+  const buttons = BUTTONS.filter(([view]) => view !== "debug" || motion !== "process").map(
+    ([view, label, title]) => Object.assign(element("button", label), { title, onclick: () => open(view) }),
   );
   byId("views").replaceChildren("Open", ...buttons);
 }

@@ -78,7 +78,8 @@ export class CommandWindow implements Occupant {
       this.motion =
         connection && (connection.kind !== "dbgeng" ? "process" : state.canRun ? "trace" : undefined);
       this.tab.post({ type: "summary", summary, motion: this.motion });
-      await this.run(this.motion ? [] : summary.exception ? [".ecxr", "kn"] : ["kn"]);
+      // As in WinDbg's own window, p and t step by source line.
+      await this.run(this.motion ? ["l+t"] : summary.exception ? [".ecxr", "kn"] : ["kn"]);
     } catch (error) {
       this.fail(error);
     }
@@ -99,9 +100,9 @@ export class CommandWindow implements Occupant {
         if (this.status.phase === "ready") void this.complete(message.asked);
         break;
       case "cancel":
-        this.running?.abort();
-        // A break-in withdraws its cancel, so each needs a new one.
+        // It may be Run and Debug that has set the target running.
         if (this.session?.isRunning) this.session.interrupt();
+        else this.running?.abort();
         break;
       case "clear":
         this.clear();

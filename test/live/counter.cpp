@@ -19,9 +19,9 @@ int main(int, char **) {
     puts(_ultoa(GetCurrentProcessId(), id, 10));
     _flushall();
     Customer customer = {"Ada", 3, 36};
-    while (count < limit) {
+    while (count < limit) {        // LOOP
         count = advance(count, 1); // COUNT
-        Sleep(20);                 // REST
+        Sleep(20);
     }
     return customer.visits + 2;
 }

@@ -30,7 +30,11 @@ function settingsFile(settings) {
 }
 
 /** Opens a folder, by default in Restricted Mode. `extensions` are more VSIX files to install. */
-export async function startVsCode(workspace, settings = {}, { trusted = false, extensions = [] } = {}) {
+export async function startVsCode(
+  workspace,
+  settings = {},
+  { trusted = false, extensions = [], ours = vsix } = {},
+) {
   const json = settingsFile(settings);
   // This is a remote workspace, which takes machine settings from a file of their own.
   const home = folderWith({ "data/User/settings.json": json, "data/Machine/settings.json": json });
@@ -42,7 +46,7 @@ export async function startVsCode(workspace, settings = {}, { trusted = false, e
     `--user-data-dir=${path.join(home, "data")}`,
     `--extensions-dir=${path.join(home, "extensions")}`,
   ];
-  const installs = [vsix, ...extensions].flatMap((file) => ["--install-extension", file]);
+  const installs = [ours, ...extensions].flatMap((file) => ["--install-extension", file]);
   execFileSync(findCodeServer(), [...folders, ...installs], { env });
 
   const options = ["--auth=none", "--bind-addr=127.0.0.1:0", "--disable-telemetry", "--disable-update-check"];

@@ -44,7 +44,7 @@ export async function startProgram(program) {
 
 /** The ids on this system of the processes that were started from this file, which must be the test's own copy. */
 export function processesOf(file) {
-  const tail = file.split("/").slice(-2).join("/");
+  const tail = file.split("/").slice(-3).join("/");
   return fs
     .readdirSync("/proc")
     .filter((id) => /^\d+$/.test(id) && programOf(id).endsWith(tail))

@@ -16,13 +16,6 @@ const CATEGORIES: Record<LineKind, string> = {
   error: "stderr",
 };
 
-/** How a debug session holds its target. */
-export interface Tenure {
-  /** Whether it started the target, which then ends with it. Otherwise an editor did, and goes on. */
-  ownsTarget: boolean;
-  release(): Promise<void> | void;
-}
-
 /** How long a target may take to break in and be let go. After that, its sidecar is told to end. */
 const FAREWELL_MS = 1500;
 
@@ -44,7 +37,8 @@ export class Adapter extends vscode.Disposable implements vscode.DebugAdapter {
   constructor(
     private readonly dump: Dump,
     view: vscode.DebugSession,
-    private readonly tenure: Tenure,
+    /** Ends the target if the debug session started it. One that an editor opened goes on. */
+    private readonly release: () => Promise<void> | void,
   ) {
     super(() => void this.end());
     this.selection = new Selection(dump, view, {
@@ -90,11 +84,11 @@ export class Adapter extends vscode.Disposable implements vscode.DebugAdapter {
     this.hasEnded = true;
     for (const cancellation of this.unanswered.values()) cancellation.abort();
     this.subscriptions.dispose();
-    await this.tenure.release();
+    await this.release();
   }
 
   private async disconnect(request: Request): Promise<void> {
-    if (this.tenure.ownsTarget) {
+    if (this.dump.session.state?.canRun) {
       this.isConfigured = false;
       this.dump.session.interrupt();
       await Promise.race([this.ask(request), pause(FAREWELL_MS)]);
@@ -189,6 +183,7 @@ export class Adapter extends vscode.Disposable implements vscode.DebugAdapter {
   private terminate(death?: Error): void {
     if (this.hasEnded) return;
     if (death && this.dump.session.target.connection) {
+      this.dump.window.fail(death);
       this.send({
         type: "event",
         event: "output",

@@ -38,9 +38,7 @@ export function registerDebugView(dumps: Dumps, live: LiveSessions): vscode.Disp
     if (!isForEditor(view.configuration)) {
       const { dump, release } = await live.start(view);
       attached.add(dump);
-      return new vscode.DebugAdapterInlineImplementation(
-        new Adapter(dump, view, { ownsTarget: true, release }),
-      );
+      return new vscode.DebugAdapterInlineImplementation(new Adapter(dump, view, release));
     }
     const uri: unknown = view.configuration.uri;
     const dump = typeof uri === "string" ? dumps.find(vscode.Uri.parse(uri)) : undefined;
@@ -49,9 +47,7 @@ export function registerDebugView(dumps: Dumps, live: LiveSessions): vscode.Disp
     if (attached.has(dump)) throw new Error("Run and Debug shows this dump already.");
     attached.add(dump);
     const release = () => void attached.delete(dump);
-    return new vscode.DebugAdapterInlineImplementation(
-      new Adapter(dump, view, { ownsTarget: false, release }),
-    );
+    return new vscode.DebugAdapterInlineImplementation(new Adapter(dump, view, release));
   }
 
   return vscode.Disposable.from(

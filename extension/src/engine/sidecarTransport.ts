@@ -17,12 +17,14 @@ import { EngineDied, type Listener, Refusal, type Transport } from "./transport"
 
 export interface SidecarOptions extends Omit<Hello, "protocol"> {
   command: Command;
-  /** What to try if it does not start, or cannot reach a target. */
-  advice?: { start?: string; open?: string };
+  /** What to try if it does not start, cannot reach a process, or cannot open a file in WinDbg's engine. */
+  advice?: Partial<Record<Trouble, string>>;
   confirm(question: string): Promise<boolean>;
   /** Rejects with what to do. */
   token(endpoint: string): Promise<string>;
 }
+
+type Trouble = "start" | "process" | "dbgeng";
 
 type Reply = { id: number } & ({ result: unknown } | { error: Failure });
 
@@ -52,8 +54,8 @@ export class SidecarTransport implements Transport {
   constructor(private readonly options: SidecarOptions) {
     this.process = new SidecarProcess(options.command, (message) => this.receive(message as Reply));
     this.ended = this.process.ended.then((how) => {
-      const advice = this.hasAnswered ? undefined : options.advice?.start;
-      this.death = new EngineDied([`The sidecar ${how}`, ...(advice ? [advice] : [])].join("\n"));
+      const message = `The sidecar ${how}`;
+      this.death = new EngineDied(this.hasAnswered ? message : this.advise(message, "start"));
       for (const pending of this.pending.values()) pending.reject(this.death);
       return this.death;
     });
@@ -66,8 +68,10 @@ export class SidecarTransport implements Transport {
   async request(request: Request, listener: Listener): Promise<Response> {
     if (request.method === "open") this.files = new WorkspaceFiles(request.params.workspaceFolders ?? []);
     const response = (await this.send(request, listener, this.greeted)) as Response;
-    if (request.method === "open" && "error" in response)
-      response.error.message = this.advise(response.error);
+    if (request.method === "open" && "error" in response) {
+      const trouble = request.params.connection?.kind === "dbgeng" ? "dbgeng" : "process";
+      response.error.message = this.advise(response.error.message, trouble);
+    }
     return response;
   }
 
@@ -94,12 +98,15 @@ export class SidecarTransport implements Transport {
 
   private async ask(method: string, params?: Hello): Promise<unknown> {
     const reply = await this.send({ id: OWN_ID, method, ...(params && { params }) });
-    if ("error" in reply) throw new Refusal(this.advise(reply.error));
+    if ("error" in reply)
+      throw new Refusal(
+        method === "processes" ? this.advise(reply.error.message, "process") : reply.error.message,
+      );
     return reply.result;
   }
 
-  private advise({ message }: Failure): string {
-    return [message, this.options.advice?.open].filter(Boolean).join("\n");
+  private advise(message: string, trouble: Trouble): string {
+    return [message, this.options.advice?.[trouble]].filter(Boolean).join("\n");
   }
 
   private send(request: { id: number; method: string }, listener?: Listener, after?: Promise<unknown>) {

@@ -33,6 +33,11 @@ export function registerConfigurations(sidecars: Sidecars): vscode.Disposable {
         const program = await pickProgram(folder);
         return program === undefined ? undefined : { ...configuration, ...launchOf(program) };
       },
+      // The command window has all that the Debug Console would show, and needs the room.
+      resolveDebugConfigurationWithSubstitutedVariables: (_, configuration) =>
+        configuration.showCommandWindow === false
+          ? configuration
+          : { internalConsoleOptions: "neverOpen", ...configuration },
     }),
   );
 }

@@ -7,14 +7,15 @@ import { confirm } from "../openSource";
 import { proxyVariables, sidecarCommand, workspaceFolders } from "../settings";
 
 const SETTING = "windbg.sidecar.command";
-const EXAMPLE = `${SETTING} to a command that runs it, such as ["ssh", "my-windows-pc", "wdbg", "sidecar"] or ["wine", "/opt/wdbg.exe", "sidecar"]`;
+const EXAMPLE = `${SETTING} to a command that runs wdbg.exe, such as ["ssh", "my-windows-pc", "wdbg", "sidecar"] or ["wine", "/opt/wdbg.exe", "sidecar"]`;
+const FOLDER_ADVICE = "The setting windbg.sidecar.windbgFolder can name WinDbg's folder.";
 const IS_WINDOWS = process.platform === "win32";
 
 const NEEDS_TRUST =
   "Live programs, traces and WinDbg's engine need the sidecar, a native program, which does not start in Restricted Mode. Trust this workspace, and try again.";
 const NOT_BUNDLED = IS_WINDOWS
   ? `Live programs, traces and WinDbg's engine need the sidecar, wdbg.exe, which this package of the extension lacks. Install the package for Windows, or set ${SETTING} to ["C:\\\\path\\\\to\\\\wdbg.exe", "sidecar"].`
-  : `Live programs, traces and WinDbg's engine need the sidecar, wdbg.exe, running on Windows. Set ${EXAMPLE}.`;
+  : `Live programs, traces and WinDbg's engine need the sidecar, which runs on Windows. Set ${EXAMPLE}.`;
 
 /** Starts the user's command for a sidecar, or else the copy in the package. */
 export class Sidecars {
@@ -44,7 +45,9 @@ export class Sidecars {
       command: { program, arguments: ["sidecar"] },
       isRemote: false,
       proxyVariables: proxyVariables(),
-      advice: IS_WINDOWS ? {} : { open: `To do so, set ${EXAMPLE}.` },
+      advice: IS_WINDOWS
+        ? { dbgeng: FOLDER_ADVICE }
+        : { process: `Set ${EXAMPLE}.`, dbgeng: `Set ${EXAMPLE}.` },
     };
   }
 
@@ -68,6 +71,7 @@ function configured(program: string, words: string[]): Choice {
     proxyVariables: {},
     advice: {
       start: `Check the setting ${SETTING}. It must end in running "wdbg sidecar", and must not ask for a password.`,
+      dbgeng: `The sidecar reads the file on its own machine: if the path there differs, give it as "trace" in launch.json. ${FOLDER_ADVICE}`,
     },
   };
 }

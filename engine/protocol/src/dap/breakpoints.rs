@@ -127,6 +127,14 @@ impl ClientBreakpoints {
         events
     }
 
+    /// A trace's session may outlast its client.
+    pub fn remove_from(self, session: &mut Session) {
+        let rows = session.breakpoint_rows();
+        for row in self.groups.values().flatten().filter_map(|it| it.row(&rows)) {
+            session.remove_breakpoint(row.id);
+        }
+    }
+
     pub fn client_ids(&self, hit: &[u32]) -> Vec<u32> {
         let is_hit = |entry: &&Entry| matches!(&entry.set, Some(Ok(row)) if hit.contains(&row.id));
         self.groups.values().flatten().filter(is_hit).map(|it| it.id).collect()

@@ -102,9 +102,10 @@ impl Adapter {
             }
             ("cancel", _) => {}
             ("disconnect", session) => {
-                session
-                    .into_iter()
-                    .for_each(|it| it.leave_target(request.arguments["terminateDebuggee"].as_bool()));
+                if let Some(session) = session {
+                    self.breakpoints.take().remove_from(session);
+                    session.leave_target(request.arguments["terminateDebuggee"].as_bool());
+                }
                 self.forget();
             }
             ("configurationDone", session) => {
