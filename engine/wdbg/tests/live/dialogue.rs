@@ -1,6 +1,6 @@
 //! A program under Wine that a test talks to while it runs.
 
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
@@ -20,9 +20,10 @@ pub struct Dialogue {
 
 impl Dialogue {
     pub fn start(mut command: Command) -> Self {
-        let (mut reader, writer) = io::pipe().unwrap();
-        let child =
-            command.stdin(Stdio::piped()).stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
+        // A service that Wine starts for it would keep a pipe for errors open.
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut reader = child.stdout.take().unwrap();
         let (sender, printed) = mpsc::channel();
         thread::spawn(move || {
             let mut bytes = [0; 4096];
@@ -58,8 +59,7 @@ impl Dialogue {
         before
     }
 
-    /// Ends its input, and gives its exit code and the rest of what it prints. That takes until every process that
-    /// shares its output has ended too.
+    /// Ends its input, and gives its exit code and the rest of what it prints.
     #[track_caller]
     pub fn finish(mut self) -> (Option<i32>, String) {
         self.child.stdin.take();
@@ -72,7 +72,9 @@ impl Dialogue {
         match self.printed.recv_timeout(HANG) {
             Ok(bytes) => self.unread += &String::from_utf8_lossy(&bytes),
             Err(RecvTimeoutError::Disconnected) => return false,
-            Err(RecvTimeoutError::Timeout) => panic!("it hung after:\n{}", self.unread),
+            Err(RecvTimeoutError::Timeout) => {
+                panic!("it hung, as {:?}, after:\n{}", self.child.try_wait(), self.unread)
+            }
         }
         true
     }
