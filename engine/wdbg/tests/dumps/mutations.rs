@@ -9,7 +9,7 @@ use crate::builder::{Dump, edit};
 use crate::recast::Sample;
 use crate::support::{fixture, folder_with, keep_for_fuzzing, wdbg};
 
-const COMMANDS: [&str; 14] = [
+const COMMANDS: [&str; 16] = [
     "vertarget",
     "|",
     "lmv",
@@ -24,6 +24,8 @@ const COMMANDS: [&str; 14] = [
     "dps @$csp",
     ".ttime",
     "!analyze -v",
+    ".dump /o /ma written.dmp",
+    ".dump /o /mipwdc written.dmp",
 ];
 
 const TYPE_COMMANDS: [&str; 9] = [
@@ -96,7 +98,7 @@ proptest! {
         let files = ["dmp", "exe", "pdb"].map(|extension| format!("{program}/crash.{extension}"));
         let folder = folder_with(&files.each_ref().map(String::as_str));
         edit(folder.path().join(victim), |bytes| mutations.iter().for_each(|mutation| mutation.apply(bytes)));
-        let output = wdbg(folder.path().join("crash.dmp")).output(&COMMANDS);
+        let output = wdbg(folder.path().join("crash.dmp")).within(&folder).output(&COMMANDS);
         let errors = String::from_utf8_lossy(&output.stderr);
         let refused = victim == "crash.dmp" && output.status.code() == Some(1) && !errors.is_empty();
         prop_assert!((output.status.success() || refused) && !errors.contains("panicked"), "{}: {errors}", output.status);
@@ -117,7 +119,7 @@ proptest! {
             bytes.extend(rest);
         });
         let sides = ["!wow64exts.info", "!wow64exts.k", "!sw", "~*k", ".dumpdebug"];
-        let output = dump.open().output(&[&COMMANDS[..], &sides].concat());
+        let output = dump.open().within(dump.folder()).output(&[&COMMANDS[..], &sides].concat());
         let errors = String::from_utf8_lossy(&output.stderr);
         let refused = output.status.code() == Some(1) && !errors.is_empty();
         prop_assert!((output.status.success() || refused) && !errors.contains("panicked"), "{}: {errors}", output.status);

@@ -1,11 +1,16 @@
 //! `.dump`, from one dump to another.
 
 use std::fs;
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::rc::Rc;
+use std::time::Duration;
 
 use minidump::{Minidump, MinidumpThreadList, UnifiedMemoryList};
 use tempfile::TempDir;
+use wdbg_formats::write::{Capture, Extra};
+use wdbg_model::{Host, Memory, PageCache, ReadAt, Target, at_most};
 
 use crate::builder::{Cpu, Dump, Thread};
 use crate::corpus::user_files;
@@ -261,4 +266,58 @@ fn a_long_dump_shows_progress_and_a_cancel_says_what_is_left() {
     }));
     ends.dedup();
     assert_eq!(ends, ["no file", "incomplete", "whole"]);
+}
+
+/// Leaves a hole in its file for each megabyte of zeros.
+struct Sparse(fs::File);
+
+impl Write for Sparse {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        static ZEROS: [u8; 1 << 20] = [0; _];
+        if bytes == ZEROS { self.0.seek_relative(bytes.len() as i64) } else { self.0.write_all(bytes) }?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Zeros, up to a last byte of 7.
+struct Vast;
+
+impl Vast {
+    const SIZE: u64 = (4 << 30) + (2 << 20);
+}
+
+impl ReadAt for Vast {
+    fn read_at(&self, address: u64, into: &mut [u8]) -> usize {
+        let into = at_most(into, Vast::SIZE.saturating_sub(address));
+        into.fill(0);
+        if let Some(last) = into.get_mut((Vast::SIZE - 1).wrapping_sub(address) as usize) {
+            *last = 7;
+        }
+        into.len()
+    }
+}
+
+impl Memory for Vast {
+    fn next_readable(&self, address: u64) -> Option<u64> {
+        (address < Vast::SIZE).then_some(address)
+    }
+}
+
+#[test]
+fn all_memory_may_pass_four_gigabytes() {
+    let (source, host) = (Dump::idle(), Recorder::default());
+    let file = PageCache::default().add(host.open(source.path().to_str().unwrap()).unwrap());
+    let target = wdbg_formats::open(file, "", Default::default()).unwrap();
+    let target = Target { memory: Some(Rc::new(Vast)), ..target };
+    let plan = Capture::of(target, Duration::ZERO).unwrap().plan(&[Extra::AllMemory], None, &host);
+    let written = Written(TempDir::new().unwrap());
+    plan.unwrap().write(&mut Sparse(fs::File::create(written.path()).unwrap()), &host).unwrap();
+    written.open().check([(
+        "db 1001fffff L2",
+        "00000001`001fffff  07 ??                                            .?",
+    )]);
 }

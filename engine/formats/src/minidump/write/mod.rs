@@ -128,9 +128,13 @@ impl Capture {
         let at_hand = extras.iter().copied().filter(|extra| lacking.iter().all(|it| it.0 != *extra));
         let at_hand = Vec::from_iter(at_hand);
 
+        // Even a part of all memory may be too much for the list of a small dump.
+        let is_vast = ranges.iter().map(size).sum::<u64>() > 1 << 31;
+        let is_full = at_hand.contains(&Extra::AllMemory) || extras.contains(&Extra::AllMemory) && is_vast;
+
         let mut head = Head::new();
         streams::describe(&mut head, &self, &at_hand, comment)?;
-        streams::threads_and_memory(&mut head, &self, &ranges, at_hand.contains(&Extra::AllMemory))?;
+        streams::threads_and_memory(&mut head, &self, &ranges, is_full)?;
         let flags = at_hand.iter().fold(0, |all, &extra| all | extra as u64);
         let head = head.finish(self.state.system.captured_at.unwrap_or_default(), flags);
 
