@@ -50,10 +50,10 @@ test("logs, saved memory and scripts are beside the dump", async () => {
 test(".dump writes a dump that opens, and overwrites only when told to", async () => {
   const folder = folderWith({ "crash.dmp": fixture("x64-crash/crash.dmp") });
   const { run } = await openSession(path.join(folder, "crash.dmp"));
-  expect(await run("r rbx=1234; .dump small.dmp")).toContain("Dump successfully written");
-  expect(await run(".dump small.dmp")).toContain("it exists");
+  expect((await run("r rbx=1234; .dump small.dmp")).text).toContain("Dump successfully written");
+  expect((await run(".dump small.dmp")).text).toContain("it exists");
   const written = await openSession(path.join(folder, "small.dmp"));
-  expect(await written.run("~*r")).toBe(await run("~*r"));
+  expect((await written.run("~*r")).text).toBe((await run("~*r")).text);
 });
 
 test.skipIf(process.platform === "win32")("only a regular file that is not the dump is written", async () => {
