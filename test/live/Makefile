@@ -35,3 +35,12 @@ $(OUT)/x64/mingw/%.dll: %.c
 $(OUT)/x64/mingw/%.exe: %.c
 	mkdir -p $(@D)
 	x86_64-w64-mingw32-gcc -o $@ $<
+
+# A WinDbg whose engine pretends to replay, around the real one in the folder that ENGINE names.
+$(OUT)/x64/mingw/windbg: $(OUT)/x64/mingw/replayer.dll $(OUT)/x64/mingw/recorder.exe
+	rm -rf $@ && mkdir -p $@/ttd
+	cp "$$ENGINE"/*.dll $@
+	mv $@/dbgeng.dll $@/engine.dll
+	cp $< $@/dbgeng.dll
+	cp $(word 2,$^) $@/ttd/TTD.exe
+	cd $@/ttd && touch TTDReplay.dll TTDReplayCPU.dll TTDAnalyze.dll TTDExt.dll

@@ -56,3 +56,9 @@ COMMAND(endless) {
     while (CALL(control, GetInterrupt) != S_OK) PRINT("More\n");
     return S_OK;
 }
+
+COMMAND(idle) {
+    GET(IDebugControl, control);
+    while (CALL(control, GetInterrupt) != S_OK) Sleep(10);
+    return S_OK;
+}

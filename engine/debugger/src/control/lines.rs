@@ -81,7 +81,7 @@ impl Machine<'_> {
     /// Also ends at a return, and in a function that it has entered.
     fn step_while(&mut self, enters_calls: bool, is_within: &dyn Fn(&[Level]) -> bool) -> Moved {
         for count in 1u32.. {
-            let (ip, sp) = (self.ip()?, self.sp()?);
+            let ip = self.ip()?;
             let instruction = self.instruction_at(ip);
             match instruction.as_ref().map(|it| (it.flow(), it.next_address())) {
                 _ if self.is_backwards => {
@@ -92,6 +92,7 @@ impl Machine<'_> {
                 }
                 Some((Flow::Return, _)) => return self.step_into(),
                 Some((Flow::Call(_), next)) if enters_calls => {
+                    let sp = self.stack_after(instruction.as_ref())?;
                     self.step_into()?;
                     if self.pass_thunks()? {
                         return Ok(());

@@ -1,5 +1,7 @@
 //! What the target can be told to do, each in terms of the machine's motions.
 
+use std::collections::BTreeSet;
+
 use wdbg_cpu::{Callee, Detour, Flow, Instruction, LONGEST_INSTRUCTION};
 use wdbg_model::{Access, Trap};
 
@@ -13,6 +15,9 @@ use crate::{
     output::Output,
     script::Block,
 };
+
+/// In instructions.
+const HELPER_SIZE_LIMIT: usize = 64;
 
 pub struct Order {
     pub goal: Goal,
@@ -223,7 +228,9 @@ impl Machine<'_> {
             _ => matches!(it.detour(), Some(Detour::Repeat | Detour::SystemCall)),
         };
         match self.instruction_at(ip).filter(takes_long) {
-            Some(instruction) => self.return_to(instruction.next_address(), self.sp()?),
+            Some(instruction) => {
+                self.return_to(instruction.next_address(), self.stack_after(Some(&instruction))?)
+            }
             None => self.step_into(),
         }
     }
@@ -246,10 +253,42 @@ impl Machine<'_> {
         let starts = (1..=LONGEST_INSTRUCTION as u64).map(|size| after.wrapping_sub(size));
         let addresses =
             Vec::from_iter(starts.filter(|&it| self.instruction_at(it).as_ref().is_some_and(is_call)));
-        if !addresses.is_empty() {
-            self.make(&Motion::Return { addresses, stack: self.sp()? })?;
+        if addresses.is_empty() {
+            return Ok(());
+        }
+        // Some helpers return with a higher stack, so that is heeded only once a recursive call has been seen.
+        let stack = self.sp()?;
+        self.make(&Motion::Return { addresses: [&addresses[..], &[after]].concat(), stack: 0 })?;
+        if self.ip()? == after {
+            self.make(&Motion::Return { addresses, stack })?;
         }
         Ok(())
+    }
+
+    /// Whether it calls a function that calls nothing, and so cannot recurse. Such a helper may return with a lower
+    /// stack, as `_chkstk`, `_SEH_prolog` and `__security_push_cookie` do.
+    fn calls_leaf(&self, call: &Instruction) -> bool {
+        let Flow::Call(Callee::At(start)) = call.flow() else { return false };
+        let (mut waiting, mut seen) = (vec![start], BTreeSet::new());
+        while let Some(address) = waiting.pop() {
+            if !seen.insert(address) {
+                continue;
+            }
+            let instruction = self.instruction_at(address).filter(|_| seen.len() <= HELPER_SIZE_LIMIT);
+            match instruction.map(|it| (it.flow(), it.next_address())) {
+                Some((Flow::Next, next)) => waiting.push(next),
+                Some((Flow::Branch(target), next)) => waiting.extend([target, next]),
+                Some((Flow::Jump(target), _)) => waiting.push(target),
+                Some((Flow::Return, _)) => {}
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    /// How high the stack must be after an instruction, if the same call of its function is to be running.
+    pub fn stack_after(&self, instruction: Option<&Instruction>) -> Moved<u64> {
+        if instruction.is_some_and(|it| self.calls_leaf(it)) { Ok(0) } else { self.sp() }
     }
 
     fn is_held(&self) -> bool {

@@ -13,7 +13,9 @@ use std::{
 use wdbg_model::{Arch, ForeignCommand, SearchPaths};
 use windows::{
     Win32::System::{
-        Diagnostics::Debug::{Extensions::*, SYMOPT_IGNORE_CVREC, SYMOPT_NO_PROMPTS},
+        Diagnostics::Debug::{
+            Extensions::*, SYMOPT_IGNORE_CVREC, SYMOPT_IGNORE_NT_SYMPATH, SYMOPT_NO_PROMPTS,
+        },
         LibraryLoader::{GetProcAddress, LOAD_WITH_ALTERED_SEARCH_PATH, LoadLibraryExW, SetDllDirectoryW},
         SystemInformation::{IMAGE_FILE_MACHINE_AMD64, IMAGE_FILE_MACHINE_ARM64, IMAGE_FILE_MACHINE_I386},
         Threading::INFINITE,
@@ -99,10 +101,12 @@ impl Engine {
                 .control
                 .AddEngineOptions(DEBUG_ENGOPT_INITIAL_BREAK | DEBUG_ENGOPT_DISALLOW_SHELL_COMMANDS)?;
             engine.control.SetCodeLevel(DEBUG_LEVEL_ASSEMBLY)?;
-            // The path that an image gives for its PDB may be on anyone's server.
-            engine.symbols.AddSymbolOptions(SYMOPT_IGNORE_CVREC | SYMOPT_NO_PROMPTS)?;
+            // The session has already chosen from the environment's paths, and an image may name anyone's server.
+            engine
+                .symbols
+                .AddSymbolOptions(SYMOPT_IGNORE_CVREC | SYMOPT_IGNORE_NT_SYMPATH | SYMOPT_NO_PROMPTS)?;
         }
-        // With no path of its own, it would take the environment's or ask Microsoft's server.
+        // With no path of its own, it would ask Microsoft's server.
         engine.set_paths(&SearchPaths { symbols: beside.clone(), images: beside }).map(|()| engine)
     }
 

@@ -149,13 +149,12 @@ impl View<'_> {
                 pdb: None,
                 version: None,
             };
-            Some((it.Flags & DEBUG_MODULE_EXE_MODULE == 0, module))
+            Some(module)
         };
         let mut present = Vec::from_iter((0..loaded).filter_map(&mut module));
         // The engine lists them by address, and the program must come first.
-        present.sort_by_key(|(is_library, _)| *is_library);
-        let gone = (loaded..loaded + unloaded).filter_map(module).map(|it| it.1).collect();
-        Ok((present.into_iter().map(|it| it.1).collect(), gone))
+        present.sort_by_key(|it| !it.path.to_ascii_lowercase().ends_with(".exe"));
+        Ok((present, (loaded..loaded + unloaded).filter_map(module).collect()))
     }
 
     /// With what its image says of it.

@@ -11,7 +11,7 @@ use wdbg_model::{Launch, file_stem};
 
 use super::install::Installation;
 
-pub const GET_RECORDER: &str = "Install it with 'winget install Microsoft.TimeTravelDebugging'.";
+pub const GET_RECORDER: &str = "It comes with the WinDbg app, or alone from https://aka.ms/ttd/download.";
 pub const NEEDS_ELEVATION: &str = "Recording needs administrator rights. Start wdbg from an elevated prompt.";
 
 pub const POLL: Duration = Duration::from_millis(50);

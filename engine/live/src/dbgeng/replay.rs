@@ -94,8 +94,13 @@ impl Replay {
         let is_own_step = motion == Motion::Step(thread_id);
         let was_hit =
             |id: u32| happenings.iter().any(|it| matches!(it, Happening::Breakpoint(hit) if *hit == id));
-        let met = traps.iter().filter(|&(trap, &id)| was_hit(id) && !(is_own_step && trap.is_on_code()));
-        let met = Vec::from_iter(met.map(|(&trap, _)| trap));
+        let hit = Vec::from_iter(traps.iter().filter(|(_, id)| was_hit(**id)).map(|(&trap, _)| trap));
+        // The engine keeps only one breakpoint on an instruction.
+        let is_met = |trap: &Trap| match trap.is_on_code() {
+            true => !is_own_step && hit.iter().any(|it| it.is_on_code() && it.address == trap.address),
+            false => hit.contains(trap),
+        };
+        let met = Vec::from_iter(traps.keys().copied().filter(is_met));
         let module_at = |list: &[wdbg_model::Module], base| {
             list.iter().find(|it| it.base == arch.truncate(base)).cloned()
         };

@@ -55,6 +55,7 @@ mod support;
 mod symbols;
 mod table;
 mod threads;
+mod time_travel;
 mod toolchain;
 mod types;
 mod typing;

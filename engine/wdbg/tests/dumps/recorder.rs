@@ -8,14 +8,18 @@ use std::{
     time::Duration,
 };
 
-use wdbg_debugger::{Action, Frontend, Line, Options, Session};
-use wdbg_model::{Cancelled, Host, HostFile};
+use wdbg_debugger::{Action, Frontend, Line, Link, Options, Session};
+use wdbg_model::{Cancelled, Connection, Host, HostFile, Target};
 use wdbg_symstore::{Batch, Fetched, Fetcher, Settings};
 
 /// Reads real files, keeps what is printed, and fails the test if it is asked to download.
 #[derive(Default)]
 pub struct Recorder {
     pub output: RefCell<String>,
+    /// The commands of the links in the output.
+    pub links: RefCell<Vec<String>>,
+    /// What a connection leads to.
+    pub back_end: RefCell<Option<Target>>,
     pub progress: RefCell<String>,
     pub listed: RefCell<Vec<String>>,
     /// How many more checks pass before a cancel.
@@ -71,7 +75,20 @@ impl Fetcher for Recorder {
 }
 
 impl Frontend for Recorder {
+    fn connect(&self, _: &Connection) -> Result<Target, String> {
+        Ok(self.back_end.take().expect("a back end was started"))
+    }
+
+    fn withdraw_cancel(&self) {
+        self.patience.set(None);
+    }
+
     fn show(&self, line: Line) {
+        for span in &line.spans {
+            if let Some(Link::Command { command }) = &span.link {
+                self.links.borrow_mut().push(command.clone());
+            }
+        }
         self.output.borrow_mut().extend(line.spans.iter().map(|span| &*span.text).chain(["\n"]));
     }
 

@@ -4,15 +4,16 @@
 mod adapter;
 mod breakpoints;
 mod build;
-mod dialogue;
-mod process;
-mod stress;
 #[expect(dead_code, reason = "the tests of dumps use the rest")]
 #[path = "../dumps/dap/client.rs"]
 mod client;
+mod dbgeng;
+mod dialogue;
 mod events;
+mod process;
 mod reference;
 mod stepping;
+mod stress;
 #[expect(dead_code, reason = "the tests of dumps use the rest")]
 #[path = "../dumps/support.rs"]
 mod support;
