@@ -49,8 +49,8 @@ fn travel(name: &'static str, args: &mut Args) -> Result<Run> {
         "ba" => access(args)?,
         "bm" => modules(args),
         _ => {
-            let destination: Destination = word.parse()?;
             args.expect_end()?;
+            let destination: Destination = word.parse()?;
             return run(move |session, out| session.seek(out, &destination));
         }
     };
@@ -96,7 +96,8 @@ fn modules(args: &mut Args) -> Wanted {
     Box::new(move |_| Ok(Sought::Modules(names.clone())))
 }
 
-fn positions(_: &str, _: &mut Args) -> Result<Run> {
+fn positions(_: &str, args: &mut Args) -> Result<Run> {
+    args.expect_end()?;
     run(|session, out| {
         let (current, running) = (session.thread()?.id, session.last_stop().map(|it| it.thread_id));
         for (id, position) in session.target.time_travel()?.thread_positions()? {

@@ -80,7 +80,7 @@ pub static ROWS: &[Command] = &[
         "ahi .", assertions::parse)
         .effects(&[ChangesState, RevealsPaths, LoadsSymbols]),
     row(&["so"], "so [NOEXTWARNING] [NOVERSIONCHECK]",
-        "Shows or sets the kernel debugging options. They concern extension DLLs, which are never loaded here.",
+        "Shows or sets the kernel debugging options. They concern extension DLLs, and change nothing here.",
         "so NOEXTWARNING", options::kernel)
         .effects(&[ChangesState]),
     row(&["sq", "sqe", "sqd"], "sq[e | d]",
