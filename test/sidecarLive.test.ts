@@ -161,7 +161,7 @@ suiteWith(["wine"], "A live process in the sidecar", () => {
     const going = run("g");
     await running();
     process.kill(processesOf(sidecar)[0], "SIGKILL");
-    await expect(going).rejects.toThrow("The sidecar ended unexpectedly");
+    await expect(going).rejects.toThrow(/The sidecar ended unexpectedly[^]*ends with it/);
     await expect(run("k")).rejects.toThrow("The sidecar ended unexpectedly");
     expect(session.isRunning).toBe(false);
     await expect.poll(() => [...processesOf(program), ...processesOf(sidecar)]).toEqual([]);

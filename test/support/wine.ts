@@ -15,9 +15,22 @@ const wine = path.join(live, "wine");
 const wdbg = process.env.WDBG_EXE ?? path.join(root, "target/windows/x86_64-pc-windows-gnu/debug/wdbg.exe");
 
 /** Returns its path. */
-function buildProgram(name) {
-  execFileSync("flock", ["-o", path.join(live, "Makefile"), "make", "-s", "-C", live, `x64/${name}.exe`]);
-  return path.join(root, "target/tmp/live/x64", `${name}.exe`);
+function build(goal, variables = {}) {
+  const make = ["-o", path.join(live, "Makefile"), "make", "-s", "-C", live, goal];
+  execFileSync("flock", make, { env: { ...process.env, ...variables } });
+  return path.join(root, "target/tmp/live", goal);
+}
+
+const oracle = path.join(root, "../shared/oracle/cdb");
+export const hasDbgeng = fs.existsSync(oracle);
+
+/** Settings for a real DbgEng within `test/live/replayer.c`, which opens a dump as if it were a trace, or without it. */
+export function dbgengSettings({ replays }) {
+  const ENGINE = execFileSync(oracle, ["--engine"], { encoding: "utf8" }).trim();
+  return {
+    "windbg.sidecar.command": ["env", "WINEDLLOVERRIDES=dbgeng,dbghelp,dbgmodel=n", wine, wdbg, "sidecar"],
+    "windbg.sidecar.windbgFolder": replays ? build("x64/mingw/windbg", { ENGINE }) : ENGINE,
+  };
 }
 
 export function sourceOf(name) {
@@ -61,7 +74,7 @@ function programOf(id) {
 
 /** Puts a program, its PDB and the sidecar in a folder, so that their processes can be told from all others. */
 export function install(name, folder) {
-  const built = buildProgram(name);
+  const built = build(`x64/${name}.exe`);
   const [program, sidecar] = [`${name}.exe`, "wdbg.exe"].map((it) => path.join(folder, it));
   fs.mkdirSync(folder, { recursive: true });
   fs.copyFileSync(built, program);

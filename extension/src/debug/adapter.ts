@@ -190,9 +190,7 @@ export class Adapter extends vscode.Disposable implements vscode.DebugAdapter {
         body: { category: "stderr", output: `${death.message}\n` },
       });
       // What the sidecar said stays out of a notification, which would make links of it.
-      void vscode.window.showErrorMessage(
-        "The debugger's sidecar ended unexpectedly, so debugging has stopped. The command window says more.",
-      );
+      void vscode.window.showErrorMessage("Debugging has stopped: the sidecar ended unexpectedly.");
     }
     this.send({ type: "event", event: "terminated" });
     this.dispose();

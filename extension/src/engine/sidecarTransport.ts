@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import {
   type Answers,
   type Aside,
+  type Connection,
   type Failure,
   type Hello,
   type Notification,
@@ -35,6 +36,12 @@ interface Pending {
   reject(death: EngineDied): void;
 }
 
+/** What becomes of a target whose sidecar is killed. */
+const FATES: Partial<Record<Connection["kind"], string>> = {
+  launch: "The program that it launched ends with it.",
+  attach: "The process goes on, but may crash at a breakpoint that was left in it.",
+};
+
 /** Time for ssh to connect, or for Wine to make its folders. */
 const GREETING_PATIENCE_MS = 120_000;
 /** A session counts its requests from one. */
@@ -49,12 +56,13 @@ export class SidecarTransport implements Transport {
   private readonly pending = new Map<number, Pending>();
   private files = new WorkspaceFiles([]);
   private hasAnswered = false;
+  private fate?: string;
   private death?: EngineDied;
 
   constructor(private readonly options: SidecarOptions) {
     this.process = new SidecarProcess(options.command, (message) => this.receive(message as Reply));
     this.ended = this.process.ended.then((how) => {
-      const message = `The sidecar ${how}`;
+      const message = [`The sidecar ${how}`, this.fate].filter(Boolean).join("\n");
       this.death = new EngineDied(this.hasAnswered ? message : this.advise(message, "start"));
       for (const pending of this.pending.values()) pending.reject(this.death);
       return this.death;
@@ -68,10 +76,10 @@ export class SidecarTransport implements Transport {
   async request(request: Request, listener: Listener): Promise<Response> {
     if (request.method === "open") this.files = new WorkspaceFiles(request.params.workspaceFolders ?? []);
     const response = (await this.send(request, listener, this.greeted)) as Response;
-    if (request.method === "open" && "error" in response) {
-      const trouble = request.params.connection?.kind === "dbgeng" ? "dbgeng" : "process";
-      response.error.message = this.advise(response.error.message, trouble);
-    }
+    const kind = request.method === "open" ? request.params.connection?.kind : undefined;
+    if (kind && "error" in response) {
+      response.error.message = this.advise(response.error.message, kind === "dbgeng" ? kind : "process");
+    } else if (kind) this.fate = FATES[kind];
     return response;
   }
 
