@@ -32,11 +32,7 @@ pub trait Frontend: Fetcher {
 
     /// Starts a back end. The error is fit to show, and ends with what to do next.
     fn connect(&self, connection: &Connection) -> Result<Target, String> {
-        Err(match connection {
-            Connection::Dbgeng { .. } => "Only WinDbg's own engine can replay a time-travel (TTD) trace or load an extension DLL. That needs Windows, WinDbg ('winget install Microsoft.WinDbg'), and the native wdbg.exe as a sidecar in a trusted workspace.",
-            _ => "A live process needs the native wdbg, as a sidecar.",
-        }
-        .into())
+        Err(needs_sidecar(connection))
     }
 
     /// Called when a command sets the target running, and again when the target has stopped for the user.
@@ -49,6 +45,15 @@ pub trait Frontend: Fetcher {
 
     /// A cancel breaks into a running target. This then withdraws it, so that the stop can be shown.
     fn withdraw_cancel(&self) {}
+}
+
+/// What a host without back ends says.
+pub fn needs_sidecar(connection: &Connection) -> String {
+    match connection {
+        Connection::Dbgeng { .. } => "Only WinDbg's own engine can replay a time-travel (TTD) trace or load an extension DLL. That needs Windows, WinDbg ('winget install Microsoft.WinDbg'), and the native wdbg.exe as a sidecar in a trusted workspace.",
+        _ => "A live process needs the native wdbg, as a sidecar.",
+    }
+    .into()
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]

@@ -51,7 +51,7 @@ pub use commands::source::EDITOR_PREFIX;
 pub use commands::{Command, Effect, GROUPS, Group, commands, reference_page};
 pub use discreet::{Refusal, discreet_commands};
 pub use files::decode as decode_text;
-pub use frontend::{Action, Errand, Frontend};
+pub use frontend::{Action, Errand, Frontend, needs_sidecar};
 pub use output::{Line, LineKind, Link, Span, printable};
 pub use session::{Checkpoint, OpenFailure, Options, Outcome, Session};
 pub use summary::{BugCheckArgument, BugCheckSummary, ExceptionSummary, Summary};

@@ -31,8 +31,8 @@ pub trait Transport: Fetcher {
     fn prepare(&self, _options: &mut Options) {}
 
     /// As [`Frontend::connect`].
-    fn connect(&self, _connection: &Connection) -> Result<Target, String> {
-        Err("Live processes and time-travel traces need the native wdbg, as a sidecar.".into())
+    fn connect(&self, connection: &Connection) -> Result<Target, String> {
+        Err(wdbg_debugger::needs_sidecar(connection))
     }
 
     /// As [`Frontend::withdraw_cancel`].
