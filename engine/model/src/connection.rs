@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -55,6 +55,17 @@ impl Launch {
         }
         let mut words = words.into_iter().chain(word);
         Launch { program: words.next().unwrap_or_default(), arguments: words.collect(), ..Launch::default() }
+    }
+}
+
+/// The command line, to be read by a person.
+impl fmt::Display for Launch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let quoted = |word: &String| match word.replace('"', "\\\"") {
+            word if word.is_empty() || word.contains(char::is_whitespace) => format!("\"{word}\""),
+            word => word,
+        };
+        f.write_str(&Vec::from_iter([&self.program].into_iter().chain(&self.arguments).map(quoted)).join(" "))
     }
 }
 

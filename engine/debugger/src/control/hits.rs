@@ -25,9 +25,12 @@ impl Machine<'_> {
             self.session.control.resting.insert(thread_id, trap.address);
         }
         let breakpoints = &self.session.set_up.breakpoints;
-        let of_trap = |trap: &Trap| {
-            let access = trap.access;
-            breakpoints.at(Some(trap.address)).filter(move |(_, it)| it.is_enabled && it.access == access)
+        // The thread gets past all those on its instruction together, so to meet one is to meet them all.
+        let of_trap = |&trap: &Trap| {
+            let is_met = move |own: Trap| own == trap || own.is_on_code() && trap.is_on_code();
+            breakpoints
+                .at(Some(trap.address))
+                .filter(move |(_, it)| it.is_enabled && is_met(Trap { access: it.access, ..trap }))
         };
         let met = BTreeSet::from_iter(traps.iter().flat_map(of_trap).map(|(id, _)| id));
         let mut hits = Vec::new();

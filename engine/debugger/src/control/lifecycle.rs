@@ -75,14 +75,7 @@ impl Session {
 
     pub(crate) fn show_connection(&self, out: &mut Output) -> Result {
         match &self.control.connection {
-            Some(Connection::Launch(launch)) => {
-                let quoted = |word: &String| {
-                    if word.is_empty() || word.contains(' ') { format!("\"{word}\"") } else { word.clone() }
-                };
-                let words =
-                    Vec::from_iter([&launch.program].into_iter().chain(&launch.arguments).map(quoted));
-                out.line(format_args!("CommandLine: {}", words.join(" ")))
-            }
+            Some(Connection::Launch(launch)) => out.line(format_args!("CommandLine: {launch}")),
             Some(Connection::Attach { .. }) => out.line("*** wait with pending attach"),
             _ => out.line(format_args!("Loading Dump File [{}]", self.path)),
         }

@@ -31,6 +31,8 @@ pub(super) struct Machine<'a> {
     /// Whether no other runs.
     pub is_alone: bool,
     pub is_backwards: bool,
+    /// How many events other threads have had.
+    pub foreign_events: u64,
 }
 
 pub(super) enum Motion {
@@ -71,7 +73,7 @@ impl Motion {
 
 impl<'a> Machine<'a> {
     pub fn new(session: &'a mut Session, out: &'a mut Output) -> Self {
-        Machine { session, out, thread_id: 0, is_alone: false, is_backwards: false }
+        Machine { session, out, thread_id: 0, is_alone: false, is_backwards: false, foreign_events: 0 }
     }
 
     /// Says whether the motion reached its end, rather than a new module.
@@ -87,6 +89,7 @@ impl<'a> Machine<'a> {
             let Event { thread_id, kind } = self.advance(motion)?;
             self.session.enter_event(thread_id);
             let is_own = thread_id == self.thread_id;
+            self.foreign_events += u64::from(!is_own);
             let has_arrived = match (&kind, motion) {
                 (EventKind::Stepped, Motion::Instruction) => is_own,
                 // Another event may have come first, and hidden the end of the step.
@@ -158,9 +161,7 @@ impl<'a> Machine<'a> {
         if self.session.control.resting.get(&id) == Some(&ip) {
             return Ok(());
         }
-        let here = self.session.set_up.breakpoints.at(Some(ip));
-        let traps = here.map(|(_, it)| Trap { address: ip, access: it.access }).filter(|it| it.is_on_code());
-        self.meet(id, &Vec::from_iter(traps))
+        self.meet(id, &[Trap::software(ip)])
     }
 
     /// A thread at an `int 3` of the program's own would only raise it again. Says whether it was the stepping one.

@@ -59,6 +59,7 @@ impl Machine<'_> {
         let mut watch =
             Watch { options, calls: Vec::new(), totals: BTreeMap::new(), system_calls: BTreeMap::new() };
         let (ip, sp) = (self.ip()?, self.sp()?);
+        self.foreign_events = 0;
         let site = self.session.modules.locate(ip);
         let call = self.instruction_at(ip).filter(|it| matches!(it.flow(), Flow::Call(_)));
         let followed = match (options.end, call) {
@@ -82,7 +83,7 @@ impl Machine<'_> {
         while !watch.calls.is_empty() {
             watch.end_call(self.session, self.out, false)?;
         }
-        watch.summarize(self.out)?;
+        watch.summarize(self.out, self.foreign_events)?;
         followed
     }
 
@@ -214,7 +215,7 @@ impl Watch<'_> {
         ))
     }
 
-    fn summarize(&self, out: &mut Output) -> Result {
+    fn summarize(&self, out: &mut Output, foreign_events: u64) -> Result {
         if !self.options.hides_calls {
             out.end()?;
         }
@@ -222,9 +223,9 @@ impl Watch<'_> {
             return Ok(());
         }
         let count: u64 = self.totals.values().map(|it| it.sum).sum();
-        let events = count.saturating_sub(1);
+        let events = count.saturating_sub(1) + foreign_events;
         out.lines(&format!(
-            "{count} instructions were executed in {events} events (0 from other threads)\n\n"
+            "{count} instructions were executed in {events} events ({foreign_events} from other threads)\n\n"
         ))?;
         out.line(format_args!("{:43} Invocations MinInst MaxInst AvgInst", "Function Name"))?;
         for (name, Totals { invocations, least, most, sum }) in &self.totals {

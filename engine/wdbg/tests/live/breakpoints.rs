@@ -121,3 +121,18 @@ fn a_line_with_code_in_several_places_breaks_once_in_each_function() {
         assert_contains(stop, &format!(" hit\nsteps!{function}"));
     }
 }
+
+#[test]
+fn a_software_and_a_processor_breakpoint_on_one_instruction_both_hit() {
+    let Some(wine) = wine() else { return };
+    let [_, hits @ ..] = wine
+        .launch("x64", "steps")
+        .run(["bp steps!middle; ba e1 steps!middle", "g; dv n", "g; dv n"])
+        .answers;
+    for (n, hit) in hits.iter().enumerate() {
+        assert!(
+            hit.starts_with("Breakpoint 0 hit\nBreakpoint 1 hit\n") && hit.ends_with(&format!("n = 0n{n}")),
+            "{hit}"
+        );
+    }
+}

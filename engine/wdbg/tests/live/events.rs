@@ -67,6 +67,7 @@ fn flags_run_a_program_to_its_end_and_leave_its_arguments_alone() {
         &wine.console(&["-xe", "ld:kernel32", "-c", ".lastevent", &program]).text(&[]),
         "kernel32.dll at ",
     );
+    assert_contains(&wine.console(&[&program, "x"]).answer("vercommand"), &format!("\" {program} x'"));
     assert_contains(&wine.console(&["-xe", "nosuch", &program]).refusal(), "nosuch");
     assert_contains(&wine.console(&["-pn", "nosuch.exe"]).refusal(), "no process is called nosuch.exe");
 }

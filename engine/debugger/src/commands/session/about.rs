@@ -1,5 +1,6 @@
 //! `version` and `vercommand`.
 
+use wdbg_model::Connection;
 use wdbg_symstore::redact;
 
 use crate::{
@@ -33,11 +34,20 @@ pub fn command_line(_: &str, _: &mut Args) -> Result<Run> {
 /// An editor starts its sessions with no command line, so this is the one that would start the same session.
 fn show_command_line(session: &Session, out: &mut Output) -> Result {
     let store = session.modules.store();
-    let options =
-        [("-z", session.path.clone()), ("-y", redact(&store.symbol_path)), ("-i", redact(&store.image_path))];
+    let connection = session.control.connection.as_ref();
+    let (flag, target) = match connection {
+        Some(Connection::Launch(_)) => ("", String::new()),
+        Some(Connection::Attach { process_id }) => ("-p", process_id.to_string()),
+        Some(Connection::Dbgeng { .. }) => ("--dbgeng -z", session.path.clone()),
+        None => ("-z", session.path.clone()),
+    };
+    let options = [(flag, target), ("-y", redact(&store.symbol_path)), ("-i", redact(&store.image_path))];
     out.text("command line: 'wdbg");
     for (option, value) in options.iter().filter(|(_, value)| !value.is_empty()) {
         out.text(format_args!(" {option} \"{value}\""));
+    }
+    if let Some(Connection::Launch(launch)) = connection {
+        out.text(format_args!(" {launch}"));
     }
     out.line("'")
 }

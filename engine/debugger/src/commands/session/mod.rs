@@ -27,7 +27,7 @@ pub static ROWS: &[Command] = &[
         "version", about::version)
         .effects(&[RevealsPaths]),
     row(&["vercommand"], "vercommand",
-        "Shows a command line that opens this dump with the current paths.",
+        "Shows a command line that opens this target with the current paths.",
         "vercommand", about::command_line)
         .effects(&[RevealsPaths]),
     row(&[".chain"], ".chain [/D]",
