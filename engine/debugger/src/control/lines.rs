@@ -22,8 +22,17 @@ struct Level {
     line: Option<(Rc<str>, u32)>,
 }
 
+/// Which of the functions that a line calls are stepped into.
+#[derive(Clone, Copy, PartialEq)]
+enum Entry {
+    Never,
+    WithSource,
+    Always,
+}
+
 impl Machine<'_> {
-    /// Where there is no source, it goes on to a caller that has some if it `seeks_source`, or else takes one step.
+    /// If it `seeks_source`, it enters no function that has none, and leaves any that it is in. WinDbg instead steps
+    /// through those by instruction.
     pub fn step_line(&mut self, enters_calls: bool, seeks_source: bool) -> Moved {
         let (unentered, mut start) = (self.unentered_inlines(), self.levels(self.ip()?));
         if start.is_empty() {
@@ -39,7 +48,12 @@ impl Machine<'_> {
         }
         start.truncate(start.len().saturating_sub(unentered).max(1));
         let is_within = |here: &[Level]| if enters_calls { here == start } else { here.starts_with(&start) };
-        self.step_while(enters_calls, &is_within)?;
+        let entry = match (enters_calls, seeks_source) {
+            (false, _) => Entry::Never,
+            (true, true) => Entry::WithSource,
+            (true, false) => Entry::Always,
+        };
+        self.step_while(entry, &is_within)?;
         if self.is_backwards {
             return self.back_to_start_of_line();
         }
@@ -54,7 +68,7 @@ impl Machine<'_> {
         let mut start = self.levels(self.ip()?);
         start.truncate(start.len().saturating_sub(self.unentered_inlines()));
         let [callers @ .., _, inlined] = &start[..] else { return self.leave_function() };
-        self.step_while(false, &|here| {
+        self.step_while(Entry::Never, &|here| {
             here.get(callers.len() + 1).is_some_and(|it| it.function == inlined.function)
         })
     }
@@ -79,14 +93,15 @@ impl Machine<'_> {
     }
 
     /// Also ends at a return, and in a function that it has entered.
-    fn step_while(&mut self, enters_calls: bool, is_within: &dyn Fn(&[Level]) -> bool) -> Moved {
+    fn step_while(&mut self, entry: Entry, is_within: &dyn Fn(&[Level]) -> bool) -> Moved {
+        let enters_calls = entry != Entry::Never;
         for count in 1u32.. {
             let ip = self.ip()?;
             let instruction = self.instruction_at(ip);
             match instruction.as_ref().map(|it| (it.flow(), it.next_address())) {
                 _ if self.is_backwards => {
                     if enters_calls { self.step_into() } else { self.step_over() }?;
-                    if enters_calls && self.session.modules.line(self.ip()?).is_none() {
+                    if entry == Entry::WithSource && self.session.modules.line(self.ip()?).is_none() {
                         self.back_to_call(ip)?;
                     }
                 }
@@ -94,7 +109,7 @@ impl Machine<'_> {
                 Some((Flow::Call(_), next)) if enters_calls => {
                     let sp = self.stack_after(instruction.as_ref())?;
                     self.step_into()?;
-                    if self.pass_thunks()? {
+                    if self.pass_thunks()? || entry == Entry::Always {
                         return Ok(());
                     }
                     self.return_to(next, sp)?;
@@ -110,7 +125,10 @@ impl Machine<'_> {
                     // A jump to the start of a function is a call, after which this one returns.
                     let site = self.session.modules.locate(self.ip()?);
                     let has_left = site.start != self.session.modules.locate(ip).start;
-                    if has_left && site.start == site.address && !(enters_calls && self.pass_thunks()?) {
+                    if has_left
+                        && site.start == site.address
+                        && !(enters_calls && self.pass_thunks()? || entry == Entry::Always)
+                    {
                         return self.leave_function();
                     }
                 }

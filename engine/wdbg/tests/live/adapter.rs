@@ -181,3 +181,20 @@ fn filters_choose_the_exceptions_and_a_library_s_breakpoint_waits_for_it() {
     assert_eq!(stops, [&["breakpoint"; 2][..], &exceptions].concat());
     assert_eq!(editor.client.until("exited").pop().unwrap()["body"]["exitCode"], 0xc000_0005_u32 as i32);
 }
+
+#[test]
+fn a_step_stays_in_code_that_has_source() {
+    let Some(wine) = wine() else { return };
+    for processor in PROCESSORS {
+        let breakpoint = in_file("steps", json!([{ "line": line("IMPORTED") }]));
+        let mut editor = Editor::launch(&wine, processor, "steps", &[breakpoint]);
+        editor.stop();
+        assert_eq!(editor.line_after("stepIn"), line("LONG"));
+
+        let breakpoint = ("setFunctionBreakpoints", json!({ "breakpoints": [{ "name": "ucrtbase!puts" }] }));
+        let mut editor = Editor::launch(&wine, processor, "hello", &[breakpoint]);
+        assert_eq!(editor.stop().1["name"], "ucrtbase!puts");
+        editor.ask_to("next");
+        assert_eq!(editor.stop().1["name"], "hello!main");
+    }
+}

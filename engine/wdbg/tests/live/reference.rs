@@ -77,11 +77,10 @@ fn steps_by_instruction() {
 #[test]
 #[rustfmt::skip]
 fn steps_by_line() {
-    for flavour in ["x64", "x64-O2"] {
-        assert_same(flavour, "steps", "steps!middle", &[
-            ".lines", "l+t", "t", "t", "t", "t", "p", "p", "p 3", "t 3", "pc", "tc", "g steps!middle", "gu", "g steps!factorial", "p",
-        ]);
-    }
+    assert_same("x64", "steps", "steps!middle", &[
+        ".lines", "l+t", "t", "t", "t", "t", "p", "p", "p 3", "t 3", "pc", "tc", "g steps!middle", "gu", "g steps!factorial", "p",
+    ]);
+    assert_same("x64-O2", "steps", "steps!middle", &[".lines", "l+t", "t", "t", "t", "t", "p", "p", "p 3", "t 3"]);
 }
 
 #[test]

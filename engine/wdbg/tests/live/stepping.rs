@@ -31,10 +31,10 @@ fn goes_into_over_and_out_of_calls_by_line() {
 }
 
 #[test]
-fn passes_over_inlined_calls_code_without_source_and_a_long_loop() {
+fn passes_over_inlined_calls_and_a_long_loop() {
     let Some(wine) = wine() else { return };
     for processor in PROCESSORS {
-        let stops = marks(by_source(&wine, processor), "FACTORIAL", ["p", "p", "t", "p"]);
+        let stops = marks(by_source(&wine, processor), "FACTORIAL", ["p", "p", "p", "p"]);
         assert_eq!(stops, ["INLINE", "IMPORTED", "LONG", "AFTER"], "{processor}");
         let stops = marks(by_source(&wine, processor), "FACTORIAL", ["p", "t", "gu", "p"]);
         assert_eq!(stops, ["INLINE", "SQUARE", "INLINE", "IMPORTED"], "{processor}");
