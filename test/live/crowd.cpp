@@ -44,7 +44,7 @@ void awaitAll(int &count) {
 void work(int worker, int round) {
     if (takesTurns)
         AcquireSRWLockExclusive(&turn);
-    tick(); // CALL
+    tick();
     if (takesTurns)
         ReleaseSRWLockExclusive(&turn);
     calls[worker] = round + 1;

@@ -3,6 +3,9 @@
 
 IMPORT void __stdcall OutputDebugStringA(const char *text);
 IMPORT void __stdcall OutputDebugStringW(const wchar_t *text);
+IMPORT unsigned long __stdcall ResumeThread(Handle thread);
+
+constexpr unsigned long CREATE_SUSPENDED = 4;
 
 struct ThreadName {
     unsigned long type;
@@ -13,11 +16,20 @@ struct ThreadName {
 extern const int constant = 5;
 char longText[70001];
 Handle event;
+volatile int idlers;
 
 // The flags that it restores must not have a debugger's trap flag.
 __attribute__((naked)) void keepFlags() { __asm__("pushf; nop; popf; nop; ret"); }
 
-unsigned long __stdcall idle(void *) { return WaitForSingleObject(event, INFINITE); }
+unsigned long __stdcall idle(void *) {
+    idlers = idlers + 1;
+    return WaitForSingleObject(event, INFINITE);
+}
+
+void awaitIdle(int count) {
+    while (idlers < count)
+        Sleep(5);
+}
 
 void greetOnce() {
     Handle plugin = LoadLibraryA("plugin.dll");
@@ -30,11 +42,12 @@ void done() {}
 int main(int, char **) {
     event = CreateEventW(nullptr, true, false, L"signals-event");
     ThreadName older = {0x1000, "named by exception"};
-    CreateThread(nullptr, 0, idle, nullptr, 0, &older.id);
-    SetThreadDescription(CreateThread(nullptr, 0, idle, nullptr, 0, nullptr), L"described");
-    // A thread is not the debugger's until it has started.
-    Sleep(300);
+    Handle unstarted = CreateThread(nullptr, 0, idle, nullptr, CREATE_SUSPENDED, &older.id);
     RaiseException(0x406d1388, 0, sizeof older / sizeof(Word), (Word *)&older);
+    ResumeThread(unstarted);
+    awaitIdle(1);
+    SetThreadDescription(CreateThread(nullptr, 0, idle, nullptr, 0, nullptr), L"described");
+    awaitIdle(2);
 
     OutputDebugStringA("narrow text\n");
     OutputDebugStringW(L"wide caf\u00e9\n");

@@ -26,6 +26,15 @@ pub trait Threads {
 
     /// The registers of the thread at `index` in [`Threads::threads`].
     fn registers(&self, index: usize) -> Registers;
+
+    /// This and the next are wanted at every event, and a live target knows them for far less than the whole list.
+    fn ids(&self) -> Vec<u32> {
+        self.threads().iter().map(|it| it.id).collect()
+    }
+
+    fn is_suspended(&self, id: u32) -> bool {
+        self.threads().iter().any(|it| it.id == id && it.suspend_count > 0)
+    }
 }
 
 /// Why the target stopped.

@@ -200,7 +200,7 @@ impl<'a> Machine<'a> {
         if let Some((id, address)) = resting {
             wanted.retain(|it| !(it.address == address && it.is_on_code()));
             how.stepping = Some(id);
-            how.frozen = self.session.threads().iter().map(|it| it.id).filter(|&it| it != id).collect();
+            how.frozen = self.thread_ids()?.into_iter().filter(|&it| it != id).collect();
         }
         self.set_traps(&*execution, &wanted)?;
         self.session.control.passes_exception = false;
@@ -220,13 +220,17 @@ impl<'a> Machine<'a> {
         Ok(event)
     }
 
+    fn thread_ids(&self) -> Moved<Vec<u32>> {
+        Ok(self.session.target.threads().map_err(Error::from)?.ids())
+    }
+
     fn frozen_threads(&self) -> Moved<Vec<u32>> {
-        let threads = self.session.target.threads().map_err(Error::from)?.threads();
-        let is_frozen = |thread: &&wdbg_model::Thread| match self.is_alone {
-            true => thread.id != self.thread_id,
-            false => self.session.set_up.holds.of(thread).freeze_count > 0,
+        let threads = self.thread_ids()?;
+        let is_frozen = |&id: &u32| match self.is_alone {
+            true => id != self.thread_id,
+            false => self.session.set_up.holds.is_frozen(id),
         };
-        let frozen = Vec::from_iter(threads.iter().filter(is_frozen).map(|it| it.id));
+        let frozen = Vec::from_iter(threads.iter().copied().filter(is_frozen));
         let has_ended = self.is_alone && frozen.len() == threads.len();
         if has_ended { Err(NOT_RUNNABLE.into()) } else { Ok(frozen) }
     }
@@ -311,8 +315,6 @@ impl Session {
     }
 
     fn is_suspended(&self, thread_id: u32) -> bool {
-        self.target
-            .threads()
-            .is_ok_and(|all| all.threads().iter().any(|it| it.id == thread_id && it.suspend_count > 0))
+        self.target.threads().is_ok_and(|all| all.is_suspended(thread_id))
     }
 }

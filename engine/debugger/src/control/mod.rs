@@ -148,6 +148,6 @@ impl Session {
     }
 
     pub(crate) fn thread_index(&self, id: u32) -> Option<usize> {
-        self.target.threads().ok()?.threads().iter().position(|thread| thread.id == id)
+        self.target.threads().ok()?.ids().iter().position(|&it| it == id)
     }
 }

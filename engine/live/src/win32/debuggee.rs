@@ -1,5 +1,6 @@
 //! Stops the process, resumes it, and leaves it.
 
+use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -29,6 +30,8 @@ pub struct Debuggee {
     pub traps: Traps,
     /// In order of creation.
     pub threads: Vec<Thread>,
+    /// From the exception with which older programs name a thread, often before it has started.
+    pub given_names: HashMap<u32, String>,
     pub modules: Vec<Module>,
     /// Those of the 64-bit side of WoW64.
     pub hidden_modules: Vec<Module>,
@@ -84,6 +87,7 @@ impl Debuggee {
             is_launched,
             traps: Traps::default(),
             threads: Vec::new(),
+            given_names: HashMap::new(),
             modules: Vec::new(),
             hidden_modules: Vec::new(),
             unloaded: Vec::new(),
@@ -318,6 +322,7 @@ impl Debuggee {
     fn release(&mut self, passes_exception: bool) -> io::Result<()> {
         if let State::AtEvent { thread_id, cause: Cause::ThreadExit } = self.state {
             self.threads.retain(|it| it.id != thread_id);
+            self.given_names.remove(&thread_id);
         }
         // Only a thread that is ending refuses.
         for thread in &mut self.threads {

@@ -97,7 +97,7 @@ impl Debuggee {
                     return self.debug_trap(index, met);
                 }
             }
-            NAME_THREAD if self.name_thread(thread_id, &record.parameters).is_some() => return Ok(None),
+            NAME_THREAD if self.name_thread(thread_id, &record.parameters) => return Ok(None),
             _ => {}
         }
         self.state = State::AtEvent { thread_id, cause };
@@ -151,12 +151,14 @@ impl Debuggee {
     }
 
     /// The parameters are a `THREADNAME_INFO`.
-    fn name_thread(&mut self, sender: u32, parameters: &[u64]) -> Option<()> {
-        let &[kind, name, id, ..] = parameters else { return None };
+    fn name_thread(&mut self, sender: u32, parameters: &[u64]) -> bool {
+        let &[kind, name, id, ..] = parameters else { return false };
         let id = if id as u32 == u32::MAX { sender } else { id as u32 };
-        let index = self.index_of(id).ok().filter(|_| kind as u32 == 0x1000)?;
-        self.threads[index].given_name = Some(self.text_at(name, false));
-        Some(())
+        let is_name = kind as u32 == 0x1000;
+        if is_name {
+            self.given_names.insert(id, self.text_at(name, false));
+        }
+        is_name
     }
 
     /// An event's own length has only 16 bits.

@@ -1,6 +1,7 @@
 //! The process as the services of a target.
 
 use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 use std::{io, iter};
@@ -29,6 +30,8 @@ struct Seen {
     modules: OnceCell<Rc<[Module]>>,
     threads: OnceCell<Rc<[Thread]>>,
     regions: OnceCell<Rc<[Region]>>,
+    /// A search asks at each step, and the system takes longer over a larger region.
+    last_readable: Range<u64>,
     registers: Memo<usize, Registers>,
 }
 
@@ -56,7 +59,7 @@ pub fn target(debuggee: Debuggee, output: Option<Output>) -> Target {
 impl Seen {
     fn new() -> Self {
         let (modules, threads, regions) = Default::default();
-        Seen { modules, threads, regions, registers: Memo::new(REGISTER_SETS) }
+        Seen { modules, threads, regions, last_readable: 0..0, registers: Memo::new(REGISTER_SETS) }
     }
 }
 
@@ -64,6 +67,15 @@ impl Live {
     fn change<T>(&self, change: impl FnOnce(&mut Debuggee) -> T) -> T {
         self.seen.replace(Seen::new());
         change(&mut self.debuggee.borrow_mut())
+    }
+
+    fn regions_from(&self, mut address: u64) -> impl Iterator<Item = Region> {
+        let it = self.debuggee.borrow();
+        iter::from_fn(move || {
+            let region = it.process.region_at(address).filter(|_| it.arch.truncate(address) == address)?;
+            address = region.range.end;
+            Some(region)
+        })
     }
 }
 
@@ -148,25 +160,19 @@ impl ReadAt for Live {
 
 impl Memory for Live {
     fn next_readable(&self, address: u64) -> Option<u64> {
-        let regions = self.regions();
         let is_readable =
-            |it: &&Region| it.state == MEM_COMMIT && it.protection & (PAGE_NOACCESS | PAGE_GUARD) == 0;
-        let region =
-            regions[regions.partition_point(|it| it.range.end <= address)..].iter().find(is_readable)?;
-        Some(region.range.start.max(address))
+            |it: &Region| it.state == MEM_COMMIT && it.protection & (PAGE_NOACCESS | PAGE_GUARD) == 0;
+        let known = &mut self.seen.borrow_mut().last_readable;
+        if !known.contains(&address) {
+            *known = self.regions_from(address).find(is_readable)?.range;
+        }
+        Some(known.start.max(address))
     }
 }
 
 impl MemoryMap for Live {
     fn regions(&self) -> Rc<[Region]> {
-        let it = self.debuggee.borrow();
-        let at =
-            |address| (it.arch.truncate(address) == address).then(|| it.process.region_at(address)).flatten();
-        self.seen
-            .borrow()
-            .regions
-            .get_or_init(|| iter::successors(at(0), |last| at(last.range.end)).collect())
-            .clone()
+        self.seen.borrow().regions.get_or_init(|| self.regions_from(0).collect()).clone()
     }
 }
 
@@ -195,6 +201,18 @@ impl Threads for Live {
         let read = || it.threads.get(index).and_then(|thread| it.registers_of(thread).ok());
         self.seen.borrow().registers.get(index, || read().unwrap_or_else(|| Registers::new(it.arch)))
     }
+
+    fn ids(&self) -> Vec<u32> {
+        self.debuggee.borrow().threads.iter().map(|it| it.id).collect()
+    }
+
+    fn is_suspended(&self, id: u32) -> bool {
+        self.debuggee
+            .borrow()
+            .threads
+            .iter()
+            .any(|it| it.id == id && it.suspend_count().is_ok_and(|count| count > 0))
+    }
 }
 
 impl System for Live {
@@ -222,7 +240,7 @@ fn describe(debuggee: &Debuggee, thread: &thread::Thread) -> Thread {
     let teb = system.teb + if has_other_side { WOW64_TEB_OFFSET } else { 0 };
     Thread {
         id: thread.id,
-        name: system.name().or_else(|| thread.given_name.clone()),
+        name: system.name().or_else(|| debuggee.given_names.get(&thread.id).cloned()),
         teb,
         suspend_count: thread.suspend_count().unwrap_or(0),
         priority: system.priority(),

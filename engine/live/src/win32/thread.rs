@@ -16,8 +16,6 @@ pub struct Thread {
     pub id: u32,
     pub system: api::Thread,
     arch: Arch,
-    /// From the exception with which older programs name their threads.
-    pub given_name: Option<String>,
     /// Whether one of its suspensions is ours.
     is_held: bool,
     /// What its debug registers hold.
@@ -33,17 +31,7 @@ pub struct Thread {
 impl Thread {
     pub fn new(id: u32, system: api::Thread, arch: Arch) -> Self {
         let (slots, met) = Default::default();
-        Thread {
-            id,
-            system,
-            arch,
-            given_name: None,
-            is_held: false,
-            slots,
-            met,
-            owes_step: false,
-            last_seen: None,
-        }
+        Thread { id, system, arch, is_held: false, slots, met, owes_step: false, last_seen: None }
     }
 
     pub fn registers(&self, groups: Groups) -> io::Result<Registers> {

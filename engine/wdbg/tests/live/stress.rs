@@ -4,7 +4,7 @@ use std::iter::repeat_n;
 
 use crate::dialogue::Dialogue;
 use crate::support::{Console, assert_contains};
-use crate::wine::{PROCESSORS, Wine, line_of, windows_path, wine};
+use crate::wine::{PROCESSORS, Wine, windows_path, wine};
 
 const ENDED_WELL: &str = "exited with code 0 ";
 const COUNT: &str = r#""r $t0 = @$t0 + 1; gc""#;
@@ -36,11 +36,7 @@ fn counts_every_hit_of_a_software_breakpoint() {
 
 #[test]
 fn counts_the_hits_that_meet_a_condition() {
-    check_hits(
-        &[],
-        &format!(r#"bp /w "worker == 3 && round >= 5" `crowd.cpp:{}`"#, line_of("crowd", "CALL")),
-        20,
-    );
+    check_hits(&[], r#"bp /w "worker == 3 && round >= 5" crowd!work"#, 20);
 }
 
 #[test]

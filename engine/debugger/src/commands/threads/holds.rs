@@ -38,6 +38,10 @@ impl Holds {
         Hold { freeze_count, suspend_count: suspend_count.unwrap_or(thread.suspend_count) }
     }
 
+    pub fn is_frozen(&self, thread_id: u32) -> bool {
+        self.0.get(&thread_id).is_some_and(|it| it.freeze_count > 0)
+    }
+
     pub fn contains(&self, thread: &Thread) -> bool {
         self.0.contains_key(&thread.id)
     }
