@@ -11,11 +11,13 @@ const EXAMPLE = `${SETTING} to a command that runs wdbg.exe, such as ["ssh", "my
 const FOLDER_ADVICE = "The setting windbg.sidecar.windbgFolder can name WinDbg's folder.";
 const IS_WINDOWS = process.platform === "win32";
 
-const NEEDS_TRUST =
-  "Live programs, traces and WinDbg's engine need the sidecar, a native program, which does not start in Restricted Mode. Trust this workspace, and try again.";
-const NOT_BUNDLED = IS_WINDOWS
-  ? `Live programs, traces and WinDbg's engine need the sidecar, wdbg.exe, which this package of the extension lacks. Install the package for Windows, or set ${SETTING} to ["C:\\\\path\\\\to\\\\wdbg.exe", "sidecar"].`
-  : `Live programs, traces and WinDbg's engine need the sidecar, which runs on Windows. Set ${EXAMPLE}.`;
+const NEED = "Live programs, time-travel traces and extension DLLs need the sidecar";
+const NEEDS_TRUST = `${NEED}, a native program, which does not start in Restricted Mode. Trust this workspace, and try again.`;
+const NOT_BUNDLED =
+  (IS_WINDOWS
+    ? `${NEED}, which this package of the extension lacks. Install the package for Windows, or set ${SETTING} to ["C:\\\\path\\\\to\\\\wdbg.exe", "sidecar"].`
+    : `${NEED}, which runs on Windows. Set ${EXAMPLE}.`) +
+  " For traces and DLLs, install WinDbg on that machine too.";
 
 /** Starts the user's command for a sidecar, or else the copy in the package. */
 export class Sidecars {
