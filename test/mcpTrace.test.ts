@@ -1,33 +1,18 @@
 /** The tools for traces, on `wdbg.exe` with stand-ins for the replay DLLs and the recorder. */
 
 import "./support/environment";
-import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
-import { root } from "../scripts/shell";
 import { crashDump, folderWith } from "./support/files";
 import { startServer, startServerWith } from "./support/mcp";
 import { suiteWith } from "./support/prerequisites";
-import { install } from "./support/wine";
+import { build, dbgengSettings, hasDbgeng } from "./support/wine";
 
-const oracle = path.join(root, "..", "shared", "oracle", "cdb");
-const built = path.join(root, "target/tmp/live/x64/mingw");
-
-async function start(useStandIn = true) {
-  const engine = execFileSync(oracle, ["--engine"], { encoding: "utf8" }).trim();
-  execFileSync("flock", ["-o", "Makefile", "make", "x64/mingw/windbg", "x64/mingw/extension.dll"], {
-    cwd: path.join(root, "test", "live"),
-    env: { ...process.env, ENGINE: engine },
-  });
-  const variables = [
-    "WINEDLLOVERRIDES=dbgeng,dbghelp,dbgmodel=n",
-    `WDBG_DBGENG=${useStandIn ? path.join(built, "windbg") : engine}`,
-  ];
-  return startServerWith(
-    ["env", ...variables, ...install("hello", folderWith()).command.slice(0, -1)],
-    "--offline",
-  );
+function start({ replays }) {
+  const settings = dbgengSettings({ replays });
+  const folder = `WDBG_DBGENG=${settings["windbg.sidecar.windbgFolder"]}`;
+  return startServerWith(["env", folder, ...settings["windbg.sidecar.command"].slice(0, -1)], "--offline");
 }
 
 test("a dump is no trace, and only Windows has the means for one", async () => {
@@ -49,8 +34,8 @@ test("a dump is no trace, and only Windows has the means for one", async () => {
 });
 
 suiteWith(["wine"], "on WinDbg's own engine", () => {
-  test.runIf(fs.existsSync(oracle))("records, opens, searches and travels", async () => {
-    const { ok, failure } = await start();
+  test.runIf(hasDbgeng)("records, opens, searches and travels", async () => {
+    const { ok, failure } = await start({ replays: true });
     const out_dir = path.join(folderWith(), "new traces");
     const target = 'app.exe "two words" -out & "a \\"b\\""';
     expect((await failure("record_trace", { out_dir, target })).message).toContain("Nothing was recorded");
@@ -93,10 +78,10 @@ suiteWith(["wine"], "on WinDbg's own engine", () => {
     expect(await ok("index_trace")).toMatchObject({ output: "Indexed 2/2 keyframes" });
   });
 
-  test.runIf(fs.existsSync(oracle))("open_dump gives extensions, which can be stopped", async () => {
-    const { ok, call, untilRunning } = await start(false);
+  test.runIf(hasDbgeng)("open_dump gives extensions, which can be stopped", async () => {
+    const { ok, call, untilRunning } = await start({ replays: false });
     const { session_id } = await ok("open_dump", { path: crashDump, dbgeng: true });
-    await ok("execute", { command: `.load Z:${path.join(built, "extension.dll").replaceAll("/", "\\")}` });
+    await ok("execute", { command: `.load Z:${build("x64/mingw/extension.dll").replaceAll("/", "\\")}` });
     const sleeping = call("execute", { command: "!idle" });
     await untilRunning(session_id, "execute");
     await ok("interrupt");

@@ -15,7 +15,7 @@ const wine = path.join(live, "wine");
 const wdbg = process.env.WDBG_EXE ?? path.join(root, "target/windows/x86_64-pc-windows-gnu/debug/wdbg.exe");
 
 /** Returns its path. */
-function build(goal, variables = {}) {
+export function build(goal, variables = {}) {
   const make = ["-o", path.join(live, "Makefile"), "make", "-s", "-C", live, goal];
   execFileSync("flock", make, { env: { ...process.env, ...variables } });
   return path.join(root, "target/tmp/live", goal);

@@ -24,7 +24,7 @@ pub fn open(
     notices: &Notices,
 ) -> Result<(Option<File>, Target), OpenFailure> {
     let own = wdbg_formats::open(file.clone(), &options.path, notices.clone());
-    if matches!(own, Err(OpenError::Trace)) {
+    if matches!(own, Err(OpenError::Trace)) || options.path.to_ascii_lowercase().ends_with(".run") {
         options.connection.get_or_insert(Connection::Dbgeng { path: options.path.clone(), folder: None });
     }
     let Some(connection) = &options.connection else { return Ok((Some(file), own?)) };

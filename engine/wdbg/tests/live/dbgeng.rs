@@ -10,9 +10,11 @@ use std::{
     thread,
 };
 
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
+    client::Client,
     support::{Console, assert_contains, corpus, fixture, folder_with, shared},
     toolchain::run,
     wine::{Wine, windows_path, wine},
@@ -243,6 +245,22 @@ fn queries_are_read_from_the_engines_data_model() {
         "dx @$curprocess.TTD.Threads[0]",
     ]);
     insta::assert_snapshot!(text[text.find("0:000>").unwrap()..]);
+}
+
+#[test]
+fn the_debug_adapter_opens_a_trace() {
+    let Some((windbg, files)) = windbg().map(Windbg::pretending) else { return };
+    let mut command = windbg.wine.wdbg();
+    command.env(OVERRIDES.0, OVERRIDES.1).env("WDBG_DBGENG", windows_path(&windbg.folder));
+    let mut client = Client::of(command);
+    client.ask("initialize", json!({ "adapterID": "wdbg" }));
+    client.ask("launch", json!({ "trace": windows_path(files.path().join("crash.run")), "offline": true }));
+    client.ask("configurationDone", Value::Null);
+    let thread = client.until("stopped").pop().unwrap()["body"]["threadId"].take();
+    for (request, position) in [("continue", "10:9"), ("stepBack", "10:8"), ("reverseContinue", "10:0")] {
+        client.ask(request, json!({ "threadId": thread, "granularity": "instruction" }));
+        assert_contains(&json!(client.until("stopped")).to_string(), &format!("Position: {position}"));
+    }
 }
 
 #[test]
