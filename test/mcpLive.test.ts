@@ -296,12 +296,14 @@ suiteWith(["wine"], "live processes over MCP", () => {
     test("an attached one runs on, without its breakpoints", async () => {
       const server = await attach();
       await server.ok("set_breakpoint", { expression: "ticker!tick", command: "gc" });
+      await server.ok("continue_async");
+      // Wine deadlocks a thread that meets a watchpoint just as the one that broke in ends.
+      await server.runsOn();
       await server.ok("set_breakpoint", {
         expression: "ticker!ticks",
         watch: { access: "write", size: 4 },
         command: "gc",
       });
-      await server.ok("continue_async");
       await server.runsOn();
       await end(server);
       if (name !== "end_session") await server.noServerIsLeft();
