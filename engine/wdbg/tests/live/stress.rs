@@ -107,7 +107,7 @@ fn keeps_a_frozen_thread_still() {
     for processor in PROCESSORS {
         let last_of_the_others = r#"bp /w "total == 175" crowd!rest"#;
         let commands =
-            ["g crowd!gathered", "~2f", last_of_the_others, "g", "dd crowd!calls L8", "~2u", "bc *", "g"];
+            ["g crowd!gathered", "~2f", last_of_the_others, "g", "dd crowd!calls L8", "~*u", "bc *", "g"];
         let session = crowd(&wine, processor, &[]).run(commands);
         let [.., stop, calls, _, _, _] = &session.answers;
         assert_contains(stop, "crowd!rest:");
