@@ -51,6 +51,10 @@ suiteWith(["wine"], "A live process in the sidecar", () => {
       canRun: false,
       ending: "The process exited with code 7.",
     });
+    expect(state.summary).toBeUndefined();
+    const restarted = await run(".restart; ? @$tpid");
+    expect(restarted.state).toMatchObject({ canRun: true, ending: null });
+    expect(restarted.text).toContain(`: ${restarted.state.summary.processId} = `);
   });
 
   test("a program gets its arguments, folder and variables, and its output is shown", async () => {

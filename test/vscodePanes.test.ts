@@ -225,6 +225,6 @@ suiteWith(["browser", "vscode"], "the windows beside a dump", () => {
     await vscode.tab("crash.dmp").click();
     await module("crash, private symbols").waitFor();
     await vscode.runCommand("View: Close All Editors");
-    await page.getByRole("heading", { name: "Dump Modules" }).waitFor({ state: "detached" });
+    await page.getByRole("heading", { name: "WinDBG Modules" }).waitFor({ state: "detached" });
   });
 });

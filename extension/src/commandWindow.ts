@@ -70,14 +70,16 @@ export class CommandWindow implements Occupant {
       const { session, summary, state } = await attach(this.ended.signal);
       this.session = session;
       this.setPrompt(state.prompt);
-      session.onDidChange(({ prompt }) => this.setPrompt(prompt));
+      session.onDidChange((changed) => {
+        this.setPrompt(changed.prompt);
+        if (changed.summary) this.showSummary(changed.summary);
+      });
       session.onDidRun(() => this.setStatus(this.status));
       void session.ended?.then((death) => death && this.fail(death));
       const { connection } = session.target;
-      this.summary = summary;
       this.motion =
         connection && (connection.kind !== "dbgeng" ? "process" : state.canRun ? "trace" : undefined);
-      this.tab.post({ type: "summary", summary, motion: this.motion });
+      this.showSummary(summary);
       // As in WinDbg's own window, p and t step by source line.
       await this.run(this.motion ? ["l+t"] : summary.exception ? [".ecxr", "kn"] : ["kn"]);
     } catch (error) {
@@ -270,12 +272,17 @@ export class CommandWindow implements Occupant {
     return new Promise((shown) => (this.restoring?.waiting ?? this.awaitingShown).push(shown));
   }
 
+  private showSummary(summary: Summary): void {
+    this.summary = summary;
+    this.tab.post({ type: "summary", summary, motion: this.motion });
+  }
+
   private showEverything(): void {
     this.hasPage = true;
     // What went to an earlier page will never be answered.
     for (const shown of this.awaitingShown.splice(0)) shown();
     this.tab.post({ type: "settings", settings: this.settings });
-    if (this.summary) this.tab.post({ type: "summary", summary: this.summary, motion: this.motion });
+    if (this.summary) this.showSummary(this.summary);
     if (this.report) this.showReport(this.report);
     this.tab.post({ type: "clear" });
     if (this.restoring) this.restoring.nextLine = 0;

@@ -101,7 +101,11 @@ revision: number, checkpoint: Checkpoint, canRun: boolean,
 /**
  * How the target has ended, if it has, fit to show to the user.
  */
-ending: string | null, };
+ending: string | null, 
+/**
+ * Only when the session has just taken up another process, as after `.restart`.
+ */
+summary?: Summary, };
 
 /**
  * Enough of a session to carry on in a new one, if the engine dies.

@@ -31,7 +31,7 @@ template <class T> NOINLINE T same(T value) {
 NOINLINE double scale(double value, int times) { return value * times; }
 
 int main(int, char **) {
-    awaitDebuggerIfAsked();
+    awaitDebuggerIfAsked(); // AWAIT
     for (int i = 0; i < 20; i++) {
         total += middle(i); // LOOP
     }

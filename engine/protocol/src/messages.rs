@@ -243,6 +243,10 @@ pub struct State {
     pub can_run: bool,
     /// How the target has ended, if it has, fit to show to the user.
     pub ending: Option<String>,
+    /// Only when the session has just taken up another process, as after `.restart`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub summary: Option<Box<Summary>>,
 }
 
 #[derive(Debug, Serialize, TS)]

@@ -1,4 +1,4 @@
-use std::rc::Rc;
+use std::{mem, rc::Rc};
 
 use wdbg_debugger::{Frontend, Options, Outcome, Session, control::Reason, inspect, panes::Panes};
 
@@ -16,6 +16,8 @@ pub struct Server {
     stop: u32,
     /// The session's own count, when `stop` last rose.
     stops_seen: Option<u32>,
+    /// Its count of processes, when the client last had a summary.
+    targets_seen: u32,
     revision: u32,
     panes: Panes,
     adapter: Adapter,
@@ -31,6 +33,7 @@ impl Server {
             session: None,
             stop: 0,
             stops_seen: None,
+            targets_seen: 0,
             revision: 0,
             panes: Panes::default(),
         }
@@ -92,6 +95,7 @@ impl Server {
             session.restore(checkpoint);
         }
         self.revision = self.revision.max(params.revision.unwrap_or(0));
+        self.targets_seen = session.target_count();
         (self.session, self.stops_seen) = (Some(session), None);
         Ok(Opened { summary, state: self.revise()? })
     }
@@ -158,7 +162,9 @@ impl Server {
         let count = session.stop_count();
         let new_stops = self.stops_seen.replace(count).map_or(1, |seen| count - seen);
         self.stop += new_stops;
+        let is_new = mem::replace(&mut self.targets_seen, session.target_count()) != session.target_count();
         let state = State {
+            summary: is_new.then(|| Box::new(session.summary())),
             prompt: session.prompt(),
             stop: self.stop,
             revision: self.revision,

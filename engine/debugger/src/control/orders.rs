@@ -118,6 +118,9 @@ impl Session {
         self.run_top_level(|session, out| {
             session.execution()?;
             order.is_backwards.then(|| session.target.time_travel()).transpose()?;
+            if matches!(session.frozen_count(), (frozen, all) if frozen == all) {
+                return Err("Every thread is frozen. Thaw them with ~*u.".into());
+            }
             session.drive(out, |machine| machine.obey(order))?;
             session.show_position(out)
         })

@@ -74,7 +74,8 @@ impl Machine<'_> {
                 self.follow(&mut watch, 0, (end, sp))
             }
             (None, Some(call)) => {
-                self.step_into().and_then(|()| self.follow(&mut watch, 1, (call.next_address(), sp)))
+                let exit = (call.next_address(), self.stack_after(Some(&call))?);
+                self.step_into().and_then(|()| self.follow(&mut watch, 1, exit))
             }
             (None, None) => self.step_over(),
         };
@@ -92,8 +93,9 @@ impl Machine<'_> {
         watch.begin_call(self.session, self.ip()?, None);
         watch.count(counted);
         loop {
-            let (from, sp) = (self.ip()?, self.sp()?);
+            let from = self.ip()?;
             let instruction = self.instruction_at(from);
+            let sp = self.stack_after(instruction.as_ref())?;
             let (flow, next) =
                 instruction.as_ref().map_or((Flow::Unknown, 0), |it| (it.flow(), it.next_address()));
             let is_call = matches!(flow, Flow::Call(_));

@@ -87,20 +87,15 @@ impl Session {
             self.modules.forget_unfinished();
         }
         let frames = stack?.into_iter().skip(wanted.start).map(|frame| {
-            let address = frame.physical.ip;
+            let (address, call) = (frame.physical.ip, frame.physical.lookup_address());
+            // `k` gives the line that a caller will resume at, but an editor marks the call.
+            let line = if frame.inline.is_some() { frame.source } else { self.modules.line(call) };
             Ok(Frame {
                 id: FrameId { thread, number: frame.number },
-                site: printable(if frame.source.is_some() {
-                    frame.site.name()
-                } else {
-                    frame.site.to_string()
-                }),
+                site: printable(if line.is_some() { frame.site.name() } else { frame.site.to_string() }),
                 address,
                 module_base: self.modules.at(address).map(|module| module.info.base),
-                source: frame
-                    .source
-                    .map(|it| self.source_of(&it, frame.physical.lookup_address()))
-                    .transpose()?,
+                source: line.map(|it| self.source_of(&it, call)).transpose()?,
                 is_inline: frame.inline.is_some(),
                 is_guessed: frame.is_guessed,
             })

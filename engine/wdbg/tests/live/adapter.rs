@@ -198,3 +198,16 @@ fn a_step_stays_in_code_that_has_source() {
         assert_eq!(editor.stop().1["name"], "hello!main");
     }
 }
+
+#[test]
+fn a_caller_is_shown_at_its_call_and_frozen_threads_do_not_run() {
+    let Some(wine) = wine() else { return };
+    let breakpoint =
+        ("setFunctionBreakpoints", json!({ "breakpoints": [{ "name": "awaitDebuggerIfAsked" }] }));
+    let mut editor = Editor::launch(&wine, "x64", "steps", &[breakpoint]);
+    editor.stop();
+    assert_eq!(editor.client.stack(0)[1]["line"], line("AWAIT"));
+    editor.client.ask("evaluate", json!({ "expression": "~*f", "context": "repl" }));
+    editor.ask_to("continue");
+    assert_contains(&Value::from(editor.client.until("stopped")).to_string(), "Every thread is frozen");
+}

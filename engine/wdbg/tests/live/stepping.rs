@@ -120,6 +120,17 @@ fn watches_through_recursion_and_the_system() {
 }
 
 #[test]
+fn passes_a_helper_that_moves_the_stack() {
+    let Some(wine) = wine() else { return };
+    for (processor, command) in PROCESSORS.into_iter().flat_map(|it| [(it, "p"), (it, "wt")]) {
+        let [_, call, _, after] =
+            wine.launch(processor, "roomy").run(["g roomy!main", "pc", command, "k 1"]).answers;
+        assert_contains(&call, "chkstk");
+        assert_contains(&after, "roomy!main+");
+    }
+}
+
+#[test]
 fn calls_a_function_and_puts_the_thread_back() {
     let Some(wine) = wine() else { return };
     for processor in PROCESSORS {
