@@ -21,6 +21,17 @@ volatile int idlers;
 // The flags that it restores must not have a debugger's trap flag.
 __attribute__((naked)) void keepFlags() { __asm__("pushf; nop; popf; nop; ret"); }
 
+// Far too many rounds to make one step at a time.
+char filled[1 << 24];
+__attribute__((naked)) void repeat() { __asm__("rep stosb; ret"); }
+
+// Its name is also a hexadecimal number.
+void add() {
+    char *next = filled;
+    Word count = sizeof filled;
+    __asm__ volatile("call *%3" : "+D"(next), "+c"(count) : "a"(1), "r"(repeat) : "memory");
+}
+
 unsigned long __stdcall idle(void *) {
     idlers = idlers + 1;
     return WaitForSingleObject(event, INFINITE);
@@ -56,6 +67,7 @@ int main(int, char **) {
     OutputDebugStringA(longText);
 
     keepFlags();
+    add();
     greetOnce();
     greetOnce();
     done();

@@ -15,7 +15,7 @@ mod sidecar;
 mod subprocess;
 mod terminal;
 
-use std::{env, process::ExitCode};
+use std::{env, io, io::Write, process::ExitCode};
 
 fn main() -> ExitCode {
     // Each module keeps two files open, and macOS allows 256 unless asked for more.
@@ -36,7 +36,8 @@ fn main() -> ExitCode {
     match result {
         Ok(code) => code,
         Err(error) => {
-            eprintln!("wdbg: {error:#}");
+            // `eprintln!` would panic if the error is that the pipe has closed.
+            writeln!(io::stderr(), "wdbg: {error:#}").ok();
             ExitCode::FAILURE
         }
     }

@@ -82,8 +82,7 @@ impl Session {
     }
 
     pub(crate) fn drop_call(&mut self, restores: bool) -> Result {
-        let call =
-            self.control.calls.remove(&self.thread()?.id).ok_or("The thread has no call in progress.")?;
+        let call = self.control.calls.remove(&self.thread()?.id).ok_or("No call in progress")?;
         if restores { self.set_thread_registers(self.scope.thread, call.before) } else { Ok(()) }
     }
 

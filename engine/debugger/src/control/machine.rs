@@ -197,16 +197,21 @@ impl<'a> Machine<'a> {
             is_backwards: self.is_backwards,
         };
         let resting = self.next_to_get_past(&wanted, &how);
+        // In a recording no thread waits for another.
+        let is_recorded = self.session.can_run_backwards();
         if let Some((id, address)) = resting {
             wanted.retain(|it| !(it.address == address && it.is_on_code()));
-            how.stepping = Some(id);
+            // A step would make only one round of a `rep`.
+            let may_run = how.stepping != Some(id) && !is_recorded;
+            let repeat =
+                self.instruction_at(address).filter(|it| may_run && it.detour() == Some(Detour::Repeat));
+            how.stepping = repeat.is_none().then_some(id);
+            wanted.extend(repeat.map(|it| Trap::software(it.next_address())));
             how.frozen = self.thread_ids()?.into_iter().filter(|&it| it != id).collect();
         }
         self.set_traps(&*execution, &wanted)?;
         self.session.control.passes_exception = false;
         execution.resume(&how)?;
-        // In a recording no thread waits for another.
-        let is_recorded = self.session.can_run_backwards();
         let event = self.wait(&*execution, resting.filter(|_| !is_recorded).map(|_| POLLS_ALONE))?;
         if is_recorded {
             self.session.follow_recorded_modules()?;

@@ -272,6 +272,10 @@ impl Machine<'_> {
     /// stack, as `_chkstk`, `_SEH_prolog` and `__security_push_cookie` do.
     fn calls_leaf(&self, call: &Instruction) -> bool {
         let Flow::Call(Callee::At(start)) = call.flow() else { return false };
+        // Some versions of it return by a jump.
+        if self.session.modules.locate(start).name().ends_with("chkstk") {
+            return true;
+        }
         let (mut waiting, mut seen) = (vec![start], BTreeSet::new());
         while let Some(address) = waiting.pop() {
             if !seen.insert(address) {

@@ -16,6 +16,7 @@ use crate::{
     error::Result,
     expression::{Expression, Syntax},
     inspect,
+    modules::quoted_name,
     output::printable,
     script::Block,
 };
@@ -38,6 +39,8 @@ pub struct BreakpointRequest {
 pub enum BreakpointPlace {
     /// As for `bu`.
     Expression(String),
+    /// A name, even one that reads as a number or has a template's brackets. It may have an offset.
+    Function(String),
     /// In every function that has code for it. The path's last parts are matched to those that symbols record.
     Line { path: String, line: u32 },
 }
@@ -94,7 +97,11 @@ impl Session {
             })?;
         }
         match &request.place {
-            BreakpointPlace::Expression(text) => {
+            BreakpointPlace::Expression(text) | BreakpointPlace::Function(text) => {
+                let is_name = matches!(request.place, BreakpointPlace::Function(_))
+                    && !text.starts_with(|it: char| it.is_ascii_digit())
+                    && !text.contains(['+', '`', '*']);
+                let text = &quoted_name(text.trim()).filter(|_| is_name).unwrap_or(text.clone());
                 let resolve = |args: &mut Args| {
                     let expression = Expression::parse(args)?;
                     inspect::expect_nothing_more(args)?;
@@ -132,7 +139,7 @@ impl Session {
         let waiting = Vec::from_iter(
             waiting.map(|(id, it)| (id, it.reference.clone().unwrap_or_default(), it.line.clone())),
         );
-        if self.is_live() && waiting.iter().any(|(_, text, _)| !text.contains('!')) {
+        if self.is_live() && waiting.iter().any(|(_, text, _)| !names_module(text)) {
             self.peek_at_symbols();
         }
         for (id, text, line) in waiting {
@@ -154,7 +161,7 @@ impl Session {
                 session.address(&Expression::parse(args)?)
             })),
         };
-        if text.contains('!') || !self.is_live() { evaluate(self) } else { self.quietly(evaluate) }
+        if names_module(text) || !self.is_live() { evaluate(self) } else { self.quietly(evaluate) }
     }
 
     /// As in WinDbg, a breakpoint on an address goes with its module, and one on a name waits for it to come back.
@@ -178,7 +185,7 @@ impl Session {
         for (id, old) in Vec::from_iter(self.set_up.breakpoints.all().map(|(id, it)| (id, it.clone()))) {
             let by_place = || {
                 let (site, module) = (self.modules.locate(old.address?), self.modules.at(old.address?)?);
-                let by_name = crate::modules::quoted_name(&site.name()).filter(|_| module.has_debug_file());
+                let by_name = quoted_name(&site.name()).filter(|_| module.has_debug_file());
                 let name_is_clear = self.modules.resolve(&site.name(), None) == [site.start];
                 Some(match by_name.filter(|_| name_is_clear) {
                     Some(name) => format!("{name}+{:#x}", site.address.wrapping_sub(site.start)),
@@ -186,7 +193,8 @@ impl Session {
                 })
             };
             // Thread ids, heaps and stacks do not carry over.
-            match old.reference.clone().or_else(by_place).filter(|_| old.restrictions.thread_id.is_none()) {
+            let is_lasting = |it: &String| old.restrictions.thread_id.is_none() && !it.starts_with("0x");
+            match old.reference.clone().or_else(by_place).filter(is_lasting) {
                 Some(reference) => {
                     let mut new = Breakpoint { reference: Some(reference), passes_left: old.passes, ..old };
                     new.set_addresses(Vec::new());
@@ -272,4 +280,8 @@ impl Session {
             commands: breakpoint.commands.as_ref().map(|it| it.0.clone()),
         }
     }
+}
+
+fn names_module(text: &str) -> bool {
+    text.trim_start_matches("@!").contains('!')
 }

@@ -229,7 +229,7 @@ fn request_for(asked: &Value, client: Client, path: Option<&str>) -> Result<Brea
         (Some((path, line)), ..) => {
             BreakpointPlace::Line { path: path.into(), line: client.line_from_one(line) }
         }
-        (_, Some(name), ..) => BreakpointPlace::Expression(name),
+        (_, Some(name), ..) => BreakpointPlace::Function(name),
         (_, _, Some(memory_reference), _) => BreakpointPlace::Expression(reference(
             Place { memory_reference, offset: asked.offset }.address()?,
         )),

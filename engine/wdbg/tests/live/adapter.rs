@@ -211,3 +211,30 @@ fn a_caller_is_shown_at_its_call_and_frozen_threads_do_not_run() {
     editor.ask_to("continue");
     assert_contains(&Value::from(editor.client.until("stopped")).to_string(), "Every thread is frozen");
 }
+
+#[test]
+fn a_function_breakpoint_is_a_name_however_it_is_spelled() {
+    let Some(wine) = wine() else { return };
+    for (program, name) in [("signals", "add"), ("steps", "same<char>")] {
+        let breakpoint = ("setFunctionBreakpoints", json!({ "breakpoints": [{ "name": name }] }));
+        assert_eq!(
+            Editor::launch(&wine, "x64", program, &[breakpoint]).stop().1["name"],
+            format!("{program}!{name}")
+        );
+    }
+}
+
+#[test]
+fn a_restart_drops_a_breakpoint_on_data() {
+    let Some(wine) = wine() else { return };
+    let mut editor =
+        Editor::launch(&wine, "x64", "steps", &[in_file("steps", json!([{ "line": line("SUM") }]))]);
+    editor.stop();
+    let watched = editor.client.ask("dataBreakpointInfo", json!({ "name": "a" }));
+    let set =
+        editor.client.ask("setDataBreakpoints", json!({ "breakpoints": [{ "dataId": watched["dataId"] }] }));
+    assert_eq!(set["breakpoints"][0]["verified"], true);
+    editor.client.ask("evaluate", json!({ "expression": ".restart", "context": "repl" }));
+    assert_eq!(editor.stop().0, "entry");
+    assert_eq!(editor.line_after("continue"), line("SUM"));
+}

@@ -165,7 +165,7 @@ fn says_when_the_process_is_killed() {
         }
         end_from_outside(&wine, &id);
         if !is_running {
-            ["k", "~", "t"].into_iter().for_each(|command| wdbg.send(command));
+            ["k", "~", "bp crowd!main", "t"].into_iter().for_each(|command| wdbg.send(command));
         }
         let (code, text) = wdbg.finish();
         assert_eq!(code, Some(0), "{text}");
@@ -234,4 +234,16 @@ fn says_why_it_cannot_attach() {
     let mut first = debugger(&wine, &["-p", &id]);
     first.read_to("> ");
     assert_contains(&wine.console(&["-p", &id]).refusal(), "It already has a debugger");
+}
+
+#[test]
+fn runs_on_from_a_breakpoint_on_a_repeated_instruction() {
+    let Some(wine) = wine() else { return };
+    for processor in PROCESSORS {
+        let commands = ["bp signals!repeat; bp signals!done; g", "g", "db signals!filled+ffffff L1"];
+        let [first, second, last_byte] = signals(&wine, processor).run(commands).answers;
+        assert_contains(&first, "Breakpoint 0 hit");
+        assert_contains(&second, "Breakpoint 1 hit");
+        assert_contains(&last_byte, "  01 ");
+    }
 }

@@ -101,7 +101,7 @@ fn hits_breakpoints() {
         "bp steps!middle+11 \"r eax; gc\"", "bp steps!leaf \".echo a; gc; .echo b\"", "g steps!middle", "bc *",
         "ba w4 steps!total", "g", "bl", "bd 0", "ba e1 steps!factorial", "g", "g", "bc *",
         ".lines", &at_line, "g", "? @@(n)", "g", "? @@(n)", "bc *",
-        ".call steps!leaf(5)", "g", "? @$callret", ".lastevent",
+        ".call steps!leaf(1)", ".call /C", ".call /C", ".call steps!leaf(5)", "g", "? @$callret", ".lastevent",
     ]);
 }
 

@@ -63,7 +63,8 @@ pub fn act(session: &mut Session, out: &mut Output, name: &str, operands: &Opera
 
 fn call(session: &mut Session, out: &mut Output, operands: &Operands) -> Result {
     let Some(text) = operands.text("Function(Arguments)") else {
-        return session.drop_call(operands.text("/c").is_some_and(|it| it.ends_with('C')));
+        session.drop_call(operands.text("/c").is_some_and(|it| it.ends_with('C')))?;
+        return out.line("Call cleared");
     };
     let syntax = session.settings.syntax;
     let address = |args: &mut Args| session.address(&Expression::parse(args)?);
