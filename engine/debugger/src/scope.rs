@@ -52,7 +52,12 @@ impl Session {
     }
 
     pub(crate) fn thread_at(&self, index: usize) -> Result<Thread> {
-        Ok(self.target.threads()?.threads().get(index).ok_or("The dump's thread list is empty.")?.clone())
+        let thread = self.target.threads()?.threads().get(index).filter(|it| !it.is_vacancy).cloned();
+        Ok(thread.ok_or(if self.is_live() {
+            "The thread has ended."
+        } else {
+            "The dump's thread list is empty."
+        })?)
     }
 
     pub(crate) fn exception(&self) -> Result<Exception> {

@@ -103,7 +103,7 @@ impl Session {
             system: system.as_ref().map_or("Unknown system".into(), product_name),
             captured_at: system.and_then(|it| it.captured_at).map(|it| time::format(it, "%F %T UTC")),
             module_count: self.modules.loaded.len() as u32,
-            thread_count: self.target.threads().map_or(0, |threads| threads.threads().len() as u32),
+            thread_count: self.target.threads().map_or(0, |threads| threads.ids().len() as u32),
             exception: of_stop.or_else(|| {
                 self.exception().ok().map(|it| ExceptionSummary {
                     code: format!("{:08x}", it.record.code),

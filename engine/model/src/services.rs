@@ -22,14 +22,25 @@ pub trait Modules {
 }
 
 pub trait Threads {
+    /// A thread's index is its number in `~`.
     fn threads(&self) -> Rc<[Thread]>;
 
     /// The registers of the thread at `index` in [`Threads::threads`].
     fn registers(&self, index: usize) -> Registers;
 
+    /// Each thread with its index, passing over the vacancies.
+    fn numbered(&self) -> Vec<(usize, Thread)> {
+        self.threads().iter().cloned().enumerate().filter(|it| !it.1.is_vacancy).collect()
+    }
+
     /// This and the next are wanted at every event, and a live target knows them for far less than the whole list.
-    fn ids(&self) -> Vec<u32> {
-        self.threads().iter().map(|it| it.id).collect()
+    fn ids(&self) -> Vec<(usize, u32)> {
+        self.threads()
+            .iter()
+            .enumerate()
+            .filter(|it| !it.1.is_vacancy)
+            .map(|(index, it)| (index, it.id))
+            .collect()
     }
 
     fn is_suspended(&self, id: u32) -> bool {
@@ -125,6 +136,8 @@ pub struct FileVersion {
 
 #[derive(Clone, Debug, Default)]
 pub struct Thread {
+    /// No thread: it fills the place of one that has ended, so that those after it keep their numbers.
+    pub is_vacancy: bool,
     pub id: u32,
     pub name: Option<String>,
     pub teb: u64,

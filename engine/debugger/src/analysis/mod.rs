@@ -176,7 +176,7 @@ impl Session {
                 ..self.report_on(Some(0), None)?
             });
         }
-        for thread in 0..self.target.threads().map_or(0, |it| it.threads().len()) {
+        for (thread, _) in self.target.threads().map(|it| it.ids()).unwrap_or_default() {
             self.scope = Scope::of_thread(thread);
             let mut report = self.report_on(Some(thread), None)?;
             let ending = self.deliberate_ending(&report);

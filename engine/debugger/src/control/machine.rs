@@ -226,7 +226,7 @@ impl<'a> Machine<'a> {
     }
 
     fn thread_ids(&self) -> Moved<Vec<u32>> {
-        Ok(self.session.target.threads().map_err(Error::from)?.ids())
+        Ok(self.session.target.threads().map_err(Error::from)?.ids().into_iter().map(|it| it.1).collect())
     }
 
     fn frozen_threads(&self) -> Moved<Vec<u32>> {

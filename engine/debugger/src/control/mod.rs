@@ -148,6 +148,6 @@ impl Session {
     }
 
     pub(crate) fn thread_index(&self, id: u32) -> Option<usize> {
-        self.target.threads().ok()?.ids().iter().position(|&it| it == id)
+        self.target.threads().ok()?.ids().into_iter().find(|it| it.1 == id).map(|it| it.0)
     }
 }

@@ -189,8 +189,8 @@ impl Session {
     }
 
     fn frozen_count(&self) -> (usize, usize) {
-        let threads = self.target.threads().map(|it| it.threads()).unwrap_or_default();
-        (threads.iter().filter(|it| self.set_up.holds.of(it).freeze_count > 0).count(), threads.len())
+        let threads = self.target.threads().map(|it| it.numbered()).unwrap_or_default();
+        (threads.iter().filter(|it| self.set_up.holds.of(&it.1).freeze_count > 0).count(), threads.len())
     }
 }
 

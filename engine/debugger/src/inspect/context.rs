@@ -41,7 +41,7 @@ impl Session {
     }
 
     pub fn registers_of_threads(&self) -> Vec<Registers> {
-        (0..self.threads().len()).filter_map(|thread| self.thread_registers(thread).ok()).collect()
+        self.threads().iter().filter_map(|thread| self.thread_registers(thread.index).ok()).collect()
     }
 
     /// Below the top of the stack, only those that unwinding recovers are known.

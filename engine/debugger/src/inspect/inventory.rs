@@ -31,10 +31,13 @@ impl Session {
         self.modules.unloaded.iter().filter(|it| is_match(&it.path).contains(&true)).map(shown).collect()
     }
 
-    /// In the order of `~`.
-    pub fn thread_records(&self) -> Vec<Thread> {
-        let threads = self.target.threads().map(|it| it.threads()).unwrap_or_default();
-        threads.iter().map(|it| Thread { name: it.name.as_ref().map(printable), ..it.clone() }).collect()
+    /// With their numbers in `~`.
+    pub fn thread_records(&self) -> Vec<(usize, Thread)> {
+        let threads = self.target.threads().map(|it| it.numbered()).unwrap_or_default();
+        threads
+            .into_iter()
+            .map(|(index, it)| (index, Thread { name: it.name.as_ref().map(printable), ..it }))
+            .collect()
     }
 
     /// Without the parts of servers' addresses that may be secret.

@@ -59,9 +59,13 @@ pub struct Stop {
 
 impl Session {
     pub fn threads(&self) -> Vec<Thread> {
-        let threads = self.target.threads().map(|it| it.threads()).unwrap_or_default();
+        let threads = self.target.threads().map(|it| it.numbered()).unwrap_or_default();
         let name = |thread: &wdbg_model::Thread| thread.name.as_ref().map(printable);
-        threads.iter().enumerate().map(|(index, it)| Thread { index, id: it.id, name: name(it) }).collect()
+        threads.into_iter().map(|(index, it)| Thread { index, id: it.id, name: name(&it) }).collect()
+    }
+
+    pub fn thread_id(&self, index: usize) -> Option<u32> {
+        self.thread_at(index).ok().map(|it| it.id)
     }
 
     /// The thread that the dump is about.

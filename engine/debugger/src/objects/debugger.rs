@@ -119,12 +119,8 @@ fn session(it: &Session) -> Bag {
 fn process(it: &Session) -> Bag {
     let name = it.program_name().unwrap_or("?NoImage?".into());
     let threads = Bag::list(|it| {
-        let threads = it.target.threads()?.threads();
-        Ok(threads
-            .iter()
-            .enumerate()
-            .map(|(index, it)| Child::new(Label::Key(it.id.into()), thread(index)))
-            .collect())
+        let threads = it.target.threads()?.ids();
+        Ok(threads.into_iter().map(|(index, id)| Child::new(Label::Key(id.into()), thread(index))).collect())
     });
     let children = [
         Child::named("Name", &*name),

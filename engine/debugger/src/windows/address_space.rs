@@ -123,8 +123,8 @@ impl Session {
         let mut claims =
             Vec::from_iter(modules.map(|(index, it)| (pages(it.info.range()), Usage::Image(Some(index)))));
         let mut pebs = Vec::<Structure>::new();
-        let threads = self.target.threads().map(|it| it.threads()).unwrap_or_default();
-        for (index, thread) in threads.iter().enumerate() {
+        let threads = self.target.threads().map(|it| it.numbered()).unwrap_or_default();
+        for &(index, ref thread) in &threads {
             for teb in [self.structure("_TEB", thread.teb)].into_iter().chain(self.other_teb(thread)) {
                 claims.push((pages(teb.address..teb.address.saturating_add(teb.size())), Usage::Teb(index)));
                 claims.push((layout.stack(thread, &teb), Usage::Stack(index)));

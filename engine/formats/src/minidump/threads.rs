@@ -32,6 +32,7 @@ impl Threads for Minidump {
                 let details = details.get(&raw.thread_id);
                 let stack = self.arch.truncate(raw.stack.start_of_memory_range);
                 Thread {
+                    is_vacancy: false,
                     id: raw.thread_id,
                     name: names.remove(&raw.thread_id),
                     teb: self.arch.truncate(raw.teb),

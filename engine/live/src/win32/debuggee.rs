@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use wdbg_model::registers::x86::{FLAGS, IP};
 use wdbg_model::{Arch, Event, EventKind, Module, ReadExt, Registers, Resume};
 
-use super::api::{Groups, Port, Process};
+use super::api::{self, Groups, Port, Process};
 use super::memory::Memory;
 use super::thread::{TRAP_FLAG, Thread};
 use super::traps::Traps;
@@ -28,7 +28,7 @@ pub struct Debuggee {
     pub is_launched: bool,
     pub memory: Memory,
     pub traps: Traps,
-    /// In order of creation.
+    /// In order of their numbers.
     pub threads: Vec<Thread>,
     /// From the exception with which older programs name a thread, often before it has started.
     pub given_names: HashMap<u32, String>,
@@ -248,6 +248,12 @@ impl Debuggee {
             self.state = State::AtEvent { thread_id, cause: Cause::Exception };
         }
         Ok(())
+    }
+
+    /// As in WinDbg, it takes the lowest number that is free.
+    pub fn add_thread(&mut self, id: u32, system: api::Thread) {
+        let number = self.threads.iter().zip(0..).take_while(|(it, number)| it.number == *number).count();
+        self.threads.insert(number, Thread::new(number, id, system, self.arch));
     }
 
     pub fn index_of(&self, thread_id: u32) -> io::Result<usize> {

@@ -9,7 +9,7 @@ use wdbg_model::{Arch, EventKind, ExceptionRecord, ImageId, Module, ReadExt, Tra
 use super::api::{self, DebugEvent, DebugEventKind, Groups, Image};
 use super::debuggee::{Cause, Debuggee, State};
 use super::memory::INT3;
-use super::thread::{RESUME_FLAG, TRAP_FLAG, Thread};
+use super::thread::{RESUME_FLAG, TRAP_FLAG};
 
 const BREAKPOINT: u32 = 0x8000_0003;
 const SINGLE_STEP: u32 = 0x8000_0004;
@@ -29,7 +29,7 @@ impl Debuggee {
                 self.exception(thread_id, record, is_first_chance).ok()?
             }
             DebugEventKind::ProcessStarted { image, thread } => {
-                self.threads.push(Thread::new(thread_id, thread, self.arch));
+                self.add_thread(thread_id, thread);
                 let (module, headers) = self.module_of(image);
                 if let Some(headers) = headers.filter(|it| self.is_launched && it.entry_point != 0) {
                     self.traps.expect_entry_at(module.base + u64::from(headers.entry_point));
@@ -42,7 +42,7 @@ impl Debuggee {
                 Some(EventKind::ProcessExited { code })
             }
             DebugEventKind::ThreadStarted(thread) => {
-                self.threads.push(Thread::new(thread_id, thread, self.arch));
+                self.add_thread(thread_id, thread);
                 Some(EventKind::ThreadStarted)
             }
             DebugEventKind::ThreadExited { code } => {

@@ -193,19 +193,26 @@ impl Threads for Live {
         let it = self.debuggee.borrow();
         let list = || {
             let priority_class = it.process.priority_class();
-            it.threads.iter().map(|thread| Thread { priority_class, ..describe(&it, thread) }).collect()
+            let mut list = Vec::new();
+            for thread in &it.threads {
+                list.resize(thread.number, Thread { is_vacancy: true, ..Thread::default() });
+                list.push(Thread { priority_class, ..describe(&it, thread) });
+            }
+            list.into()
         };
         self.seen.borrow().threads.get_or_init(list).clone()
     }
 
     fn registers(&self, index: usize) -> Registers {
         let it = self.debuggee.borrow();
-        let read = || it.threads.get(index).and_then(|thread| it.registers_of(thread).ok());
+        let read = || {
+            it.threads.iter().find(|it| it.number == index).and_then(|thread| it.registers_of(thread).ok())
+        };
         self.seen.borrow().registers.get(index, || read().unwrap_or_else(|| Registers::new(it.arch)))
     }
 
-    fn ids(&self) -> Vec<u32> {
-        self.debuggee.borrow().threads.iter().map(|it| it.id).collect()
+    fn ids(&self) -> Vec<(usize, u32)> {
+        self.debuggee.borrow().threads.iter().map(|it| (it.number, it.id)).collect()
     }
 
     fn is_suspended(&self, id: u32) -> bool {

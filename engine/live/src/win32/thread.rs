@@ -13,6 +13,8 @@ pub const TRAP_FLAG: u64 = 0x100;
 pub const RESUME_FLAG: u64 = 0x1_0000;
 
 pub struct Thread {
+    /// Its number in `~`.
+    pub number: usize,
     pub id: u32,
     pub system: api::Thread,
     arch: Arch,
@@ -29,9 +31,9 @@ pub struct Thread {
 }
 
 impl Thread {
-    pub fn new(id: u32, system: api::Thread, arch: Arch) -> Self {
+    pub fn new(number: usize, id: u32, system: api::Thread, arch: Arch) -> Self {
         let (slots, met) = Default::default();
-        Thread { id, system, arch, is_held: false, slots, met, owes_step: false, last_seen: None }
+        Thread { number, id, system, arch, is_held: false, slots, met, owes_step: false, last_seen: None }
     }
 
     pub fn registers(&self, groups: Groups) -> io::Result<Registers> {

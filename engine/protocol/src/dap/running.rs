@@ -29,6 +29,7 @@ pub struct RunningAdapter {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StartUp {
+    no_debug: bool,
     stop_on_entry: bool,
     commands: Vec<String>,
 }
@@ -111,13 +112,16 @@ impl Adapter {
         let mut capabilities = live_capabilities();
         capabilities["supportsStepBack"] = session.can_run_backwards().into();
         self.events.push(event("capabilities", json!({ "capabilities": capabilities })));
+        let StartUp { no_debug, stop_on_entry, commands } = std::mem::take(&mut self.start_up);
+        if no_debug {
+            self.breakpoints.take().remove_from(session);
+        }
         self.announce_breakpoints(session);
-        let StartUp { stop_on_entry, commands } = std::mem::take(&mut self.start_up);
         for line in commands.iter().filter(|it| !it.trim().is_empty()) {
             session.execute(line);
         }
         match session.last_stop().filter(|it| it.reason == Reason::Started) {
-            Some(stop) if !stop_on_entry && !session.can_run_backwards() => {
+            Some(stop) if (no_debug || !stop_on_entry) && !session.can_run_backwards() => {
                 self.movement = Some((Movement::Continue, stop.thread_id));
             }
             _ => self.announce_new_stop(session),

@@ -102,7 +102,7 @@ impl Adapter {
             "reason": if exception.is_some() { "exception" } else { "pause" },
             "description": exception.as_ref().map_or("Paused", |it| &it.name),
             "text": exception.as_ref().map(|it| &it.description),
-            "threadId": session.threads().get(thread).map(|it| it.id),
+            "threadId": session.thread_id(thread),
             "allThreadsStopped": is_for_all,
             "preserveFocusHint": thread != session.selection().thread,
         });
@@ -114,7 +114,7 @@ impl Adapter {
 
     fn announce_selection(&mut self, session: &mut Session) {
         let selection = *self.selection.insert(session.selection());
-        let thread = session.threads().get(selection.thread).map(|it| it.id);
+        let thread = session.thread_id(selection.thread);
         self.events.push(event("frameSelected", json!({ "threadId": thread, "frameId": id_of(selection) })));
     }
 

@@ -238,3 +238,16 @@ fn a_restart_drops_a_breakpoint_on_data() {
     assert_eq!(editor.stop().0, "entry");
     assert_eq!(editor.line_after("continue"), line("SUM"));
 }
+
+#[test]
+fn runs_without_debugging_if_asked() {
+    let Some(wine) = wine() else { return };
+    let mut client = Client::of(wine.wdbg());
+    client.ask("initialize", json!({ "adapterID": "wdbg" }));
+    let program = windows_path(wine.build("x64", "hello.exe"));
+    client
+        .ask("launch", json!({ "program": program, "noDebug": true, "stopOnEntry": true, "offline": true }));
+    client.ask("setFunctionBreakpoints", json!({ "breakpoints": [{ "name": "main" }] }));
+    client.ask("configurationDone", Value::Null);
+    assert_eq!(client.until("exited").pop().unwrap()["body"]["exitCode"], 7);
+}

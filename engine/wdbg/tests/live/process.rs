@@ -247,3 +247,28 @@ fn runs_on_from_a_breakpoint_on_a_repeated_instruction() {
         assert_contains(&last_byte, "  01 ");
     }
 }
+
+#[test]
+fn no_list_shows_the_place_of_a_thread_that_has_ended() {
+    let Some(wine) = wine() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let dump = folder.path().join("relay.dmp");
+    let commands = [
+        "g relay!ended",
+        "~1s",
+        "~",
+        "!runaway",
+        "!uniqstack",
+        "!analyze -hang",
+        "dx @$curprocess.Threads.Count()",
+        &format!(".dump {}", windows_path(&dump)),
+    ];
+    let [_, switch, list, times, stacks, hang, count, _] = wine.launch("x64", "relay").run(commands).answers;
+    assert_contains(&switch, "Illegal thread");
+    assert_eq!(Vec::from_iter(list.lines().map(|it| it[1..4].trim())), ["0", "2"]);
+    assert!(times.contains("   2:") && !times.contains("no times"), "{times}");
+    assert_contains(&stacks, "Total threads: 2");
+    assert!(hang.contains("Thread 2") && !hang.contains("Thread 1"), "{hang}");
+    assert_contains(&count, ": 0x2");
+    assert_eq!(wine.console(&["-z", &windows_path(dump)]).run(["~"]).answers[0].lines().count(), 2);
+}

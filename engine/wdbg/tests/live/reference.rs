@@ -113,3 +113,13 @@ fn answers_events_as_the_filters_say() {
         ".exr -1", "g", ".lastevent", "? @$exr_chance", "g", "gh", "sxd -c2 \".echo second\" av", "gn",
     ]);
 }
+
+#[test]
+fn numbers_threads() {
+    assert_same(
+        "x64",
+        "relay",
+        "relay!ended",
+        &["~*e ? @$dtid", "~2e ? @$dtid", "g relay!replaced", "~*e ? @$dtid"],
+    );
+}

@@ -42,7 +42,7 @@ impl Facts {
                 module.image.size.to_string(),
             );
         }
-        for (index, thread) in session.thread_records().iter().enumerate().take(THREADS) {
+        for (index, thread) in session.thread_records().into_iter().take(THREADS) {
             session.execute(&format!("~{index}s"));
             facts.add_stack(session, &format!("thread {:x}", thread.id));
         }

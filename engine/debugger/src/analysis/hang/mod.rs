@@ -3,7 +3,10 @@
 mod wait;
 mod words;
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+};
 
 use wait::Wait;
 
@@ -42,8 +45,8 @@ impl Session {
         }
         let (thread, mut cause, told) = self.verdict(&all);
         self.note_groups(&mut cause, all.iter().filter(|it| !told.contains(&it.thread)));
-        self.note_gaps(&mut cause, &all, &all[thread]);
-        for section in told.iter().filter_map(|&it| all[it].section()).take(GROUP_LIMIT) {
+        self.note_gaps(&mut cause, &all, waiter_of(&all, thread));
+        for section in told.iter().filter_map(|&it| waiter_of(&all, it).section()).take(GROUP_LIMIT) {
             cause =
                 cause.then(format_args!("!cs -o {:#x}", section.address), "shows that lock and its owner");
         }
@@ -70,8 +73,8 @@ impl Session {
 
     /// One for each thread.
     fn waiters(&mut self) -> Result<Vec<Waiter>> {
-        let threads = self.target.threads().map(|it| it.threads()).unwrap_or_default();
-        let waiters = threads.iter().enumerate().map(|(thread, info)| {
+        let threads = self.target.threads().map(|it| it.numbered()).unwrap_or_default();
+        let waiters = threads.into_iter().map(|(thread, info)| {
             self.host.check_cancelled()?;
             self.scope = Scope::of_thread(thread);
             let report = self.report_on(Some(thread), None)?;
@@ -107,7 +110,7 @@ impl Session {
             blocked.min_by_key(|&(it, count)| (it.thread != 0, Reverse(count), &it.rank))
         {
             let chain = chain(all, waiter.thread);
-            let end = &all[chain[chain.len() - 1]];
+            let end = waiter_of(all, chain[chain.len() - 1]);
             let headline = format!(
                 "Thread {} holds up others: it owns a lock, and {}.",
                 end.thread,
@@ -129,7 +132,7 @@ impl Session {
     }
 
     fn told(&self, mut cause: Cause, all: &[Waiter], chain: &[usize]) -> Cause {
-        for waiter in chain.iter().map(|&it| &all[it]).filter(|it| it.section().is_some()) {
+        for waiter in chain.iter().map(|&it| waiter_of(all, it)).filter(|it| it.section().is_some()) {
             self.note_group(&mut cause, &[waiter]);
         }
         cause
@@ -196,20 +199,25 @@ impl Session {
     }
 }
 
+/// They are in order, but a live process's numbers may have gaps.
+fn waiter_of(all: &[Waiter], thread: usize) -> &Waiter {
+    &all[all.partition_point(|it| it.thread < thread)]
+}
+
 /// A thread, the owner of what it waits for, and so on, each of them once.
 fn chain(all: &[Waiter], start: usize) -> Vec<usize> {
-    let mut seen = vec![false; all.len()];
-    let owners = std::iter::successors(Some(start), |&it| all[it].owner);
-    owners.take_while(|&it| !std::mem::replace(&mut seen[it], true)).collect()
+    let mut seen = HashSet::new();
+    let owners = std::iter::successors(Some(start), |&it| waiter_of(all, it).owner);
+    owners.take_while(|&it| seen.insert(it)).collect()
 }
 
 /// The threads that are left when those that no one waits for are taken away, again and again.
 fn in_cycles(all: &[Waiter]) -> impl Iterator<Item = &Waiter> {
-    let mut waited_by = vec![0; all.len()];
+    let mut waited_by = vec![0; all.last().map_or(0, |it| it.thread + 1)];
     all.iter().filter_map(|it| it.owner).for_each(|owner| waited_by[owner] += 1);
-    let mut free = Vec::from_iter((0..all.len()).filter(|&it| waited_by[it] == 0));
+    let mut free = Vec::from_iter(all.iter().map(|it| it.thread).filter(|&it| waited_by[it] == 0));
     while let Some(thread) = free.pop() {
-        if let Some(owner) = all[thread].owner {
+        if let Some(owner) = waiter_of(all, thread).owner {
             waited_by[owner] -= 1;
             free.extend((waited_by[owner] == 0).then_some(owner));
         }

@@ -186,7 +186,7 @@ fn capture(session: &mut Session) -> Result<Capture> {
         capture.set_exception_registers(&context.registers);
     }
     if session.target.execution.is_some() {
-        capture.break_in(session.scope.thread);
+        capture.break_in(session.thread()?.id);
     }
     Ok(capture)
 }

@@ -1,7 +1,5 @@
 //! What follows `~` or `|` to choose threads or processes.
 
-use std::ops::Range;
-
 use nom::character::complete::{one_of, u64};
 use wdbg_model::Thread;
 
@@ -74,12 +72,13 @@ impl Selector {
     }
 
     pub fn threads(&self, session: &Session) -> Result<Selection> {
-        let ids: Vec<_> = session.target.threads()?.threads().iter().map(|thread| thread.id).collect();
+        let threads = session.target.threads()?.threads();
+        let ids = Vec::from_iter(threads.iter().map(|thread| thread.id));
         let selected =
             self.select(session, &ids, session.scope.thread, session.event_thread().unwrap_or(0))?;
         match (self, selected.as_deref()) {
             (Selector::All, _) => Ok(Selection::All),
-            (_, Some(&[index])) => Ok(Selection::One(index)),
+            (_, Some(&[index])) if !threads[index].is_vacancy => Ok(Selection::One(index)),
             (Selector::Index(index), _) if session.has_kernel() => {
                 Err(format!("{index} is not a valid processor number").into())
             }
@@ -89,11 +88,12 @@ impl Selector {
 }
 
 impl Selection {
-    pub fn among(self, threads: &[Thread]) -> Range<usize> {
-        match self {
+    pub fn among(self, threads: &[Thread]) -> impl Iterator<Item = usize> {
+        let range = match self {
             Selection::All => 0..threads.len(),
             Selection::One(index) => index..threads.len().min(index + 1),
-        }
+        };
+        range.filter(|&index| !threads[index].is_vacancy)
     }
 }
 

@@ -36,9 +36,9 @@ pub fn last(_: &str, args: &mut Args) -> Result<Run> {
         if !is_for_all {
             return show_last(session, out, &session.thread()?);
         }
-        for (index, thread) in session.target.threads()?.threads().iter().enumerate() {
+        for (index, thread) in session.target.threads()?.numbered() {
             out.text("Last error for thread ").link(index, format_args!("~{index}s")).line(":")?;
-            let shown = show_last(session, out, thread);
+            let shown = show_last(session, out, &thread);
             or_warn(out, shown)?;
             out.end()?;
         }

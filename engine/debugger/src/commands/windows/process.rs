@@ -68,7 +68,7 @@ pub fn process(_: &str, args: &mut Args) -> Result<Run> {
             session.evaluate_if_given(&flags)?.unwrap_or(if id.is_some() { 0xf } else { TIMES | DETAILS });
         show_process(session, out, flags)?;
         if flags & (DETAILS | STACKS) != 0 {
-            for index in 0..session.target.threads()?.threads().len() {
+            for (index, _) in session.target.threads()?.ids() {
                 show_thread(session, out, index, flags, "        ")?;
             }
         }
@@ -101,7 +101,7 @@ pub fn thread(_: &str, args: &mut Args) -> Result<Run> {
             None => session.thread().map(|_| session.scope.thread)?,
             Some(wanted) => threads
                 .iter()
-                .position(|it| u64::from(it.id) == wanted || !is_id && it.teb == wanted)
+                .position(|it| !it.is_vacancy && (u64::from(it.id) == wanted || !is_id && it.teb == wanted))
                 .ok_or_else(|| format!("No thread has the id or TEB {wanted:x}. ~ lists the threads."))?,
         };
         if has_process {
@@ -134,7 +134,7 @@ fn show_process(session: &Session, out: &mut Output, flags: u64) -> Result {
     out.text("    ").text(session_id(session).map(|id| format!("SessionId: {id}  ")).unwrap_or_default());
     out.text(format_args!("Cid: {}    Peb: ", process_id(session)));
     out.link(pointer(session.arch(), session.peb_address().ok()), "!peb").end()?;
-    out.text("    ThreadCount: ").link(session.target.threads()?.threads().len(), "~");
+    out.text("    ThreadCount: ").link(session.target.threads()?.ids().len(), "~");
     if let Ok(handles) = session.target.handles() {
         out.text("  HandleCount: ").link(handles.handles().count(), "!handle");
     }
@@ -206,8 +206,8 @@ pub fn runaway(_: &str, args: &mut Args) -> Result<Run> {
     let flags = args.optional(Expression::parse)?;
     run(move |session, out| {
         let flags = session.evaluate_if_given(&flags)?.filter(|flags| flags & 7 != 0).unwrap_or(1);
-        let threads = session.target.threads()?.threads();
-        let untimed = threads.iter().filter(|thread| thread.times.is_none()).count();
+        let threads = session.target.threads()?.numbered();
+        let untimed = threads.iter().filter(|(_, thread)| thread.times.is_none()).count();
         if untimed == threads.len() {
             return Err("The threads' times are not in the dump. One with thread information has them (.dump /mt or /ma).".into());
         }
@@ -218,10 +218,7 @@ pub fn runaway(_: &str, args: &mut Args) -> Result<Run> {
             let measure =
                 |times: Times| [Some(times.user), Some(times.kernel), elapsed(session, &times)][bit];
             let mut rows = Vec::from_iter(
-                threads
-                    .iter()
-                    .enumerate()
-                    .filter_map(|(index, it)| Some((index, it.id, measure(it.times?)?))),
+                threads.iter().filter_map(|(index, it)| Some((*index, it.id, measure(it.times?)?))),
             );
             rows.sort_by_key(|&(.., time)| Reverse(time));
             out.line(format_args!(" {title}"))?;

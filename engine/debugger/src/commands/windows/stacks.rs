@@ -37,10 +37,11 @@ pub fn unique(name: &'static str, args: &mut Args) -> Result<Run> {
         command += &letters;
     }
     run(move |session, out| {
-        let count = session.target.threads()?.threads().len();
+        let threads = session.target.threads()?.ids();
+        let count = threads.len();
         out.line(format_args!("Processing {count} threads, please wait"))?;
         let (mut seen, mut duplicates) = (HashSet::new(), Vec::new());
-        for thread in 0..count {
+        for (thread, _) in threads {
             let calls = Vec::from_iter(frames(session, thread)?.iter().map(|frame| frame.physical.ip));
             if !calls.is_empty() && !seen.insert(calls) {
                 duplicates.push(thread);
@@ -79,7 +80,7 @@ pub fn find(name: &'static str, args: &mut Args) -> Result<Run> {
             if text.contains('!') { in_module && in_function } else { in_module || in_function }
         };
         let mut is_found = false;
-        for thread in 0..session.target.threads()?.threads().len() {
+        for (thread, _) in session.target.threads()?.ids() {
             let frames = frames(session, thread)?;
             let matches = Vec::from_iter(frames.iter().filter(is_match));
             if matches.is_empty() {

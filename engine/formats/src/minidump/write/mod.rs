@@ -69,15 +69,15 @@ impl Capture {
     pub fn of(target: Target, now: Duration) -> Result<Self, MissingService> {
         let memory = target.memory.clone().ok_or(MissingService::Absent(Service::Memory))?;
         let threads = target.threads()?;
-        let (list, modules) = (threads.threads(), target.modules().ok());
+        let (list, modules) = (threads.numbered(), target.modules().ok());
         let mut state = Snapshot {
             arch: target.arch,
             system: target.system().map(|it| it.system()).unwrap_or_default(),
             process: target.process().map(|it| it.process()).unwrap_or_default(),
             modules: modules.map(|it| it.loaded()).unwrap_or_default(),
             unloaded: modules.map(|it| it.unloaded()).unwrap_or_default(),
-            registers: (0..list.len()).map(|index| threads.registers(index)).collect(),
-            threads: list,
+            registers: list.iter().map(|it| threads.registers(it.0)).collect(),
+            threads: list.into_iter().map(|it| it.1).collect(),
             exception: target.events().ok().and_then(|it| it.exception()),
             regions: target.memory_map().map(|it| it.regions()).unwrap_or_default(),
         };
@@ -104,9 +104,11 @@ impl Capture {
     }
 
     /// Unless there is an exception, records a breakpoint in this thread, so that the dump opens on it.
-    pub fn break_in(&mut self, index: usize) {
+    pub fn break_in(&mut self, thread_id: u32) {
         let Snapshot { exception, threads, registers, .. } = &mut self.state;
-        let Some((thread, registers)) = threads.get(index).zip(registers.get(index)) else { return };
+        let Some((thread, registers)) = threads.iter().zip(registers).find(|it| it.0.id == thread_id) else {
+            return;
+        };
         let address = registers.ip().unwrap_or(0);
         exception.get_or_insert(Exception {
             thread_id: thread.id,

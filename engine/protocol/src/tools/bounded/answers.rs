@@ -82,7 +82,7 @@ impl Answer for Stack {
             Some(index) if index > THREAD_LIMIT => {
                 return Err(format!("thread must be an integer from 0 to {THREAD_LIMIT}."));
             }
-            Some(index) if index as usize >= count => {
+            Some(index) if session.thread_id(index as usize).is_none() => {
                 return Err(format!(
                     "There is no thread {index}: the dump has {count}. windbg_threads lists them."
                 ));

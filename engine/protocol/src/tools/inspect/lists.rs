@@ -200,7 +200,7 @@ impl Query for ThreadArguments {
         if start + limit < total {
             notes.push(format!("There are more. Call again with `start` {}.", start + limit));
         }
-        let threads = records.into_iter().enumerate().skip(start).take(limit).map(|(index, it)| Thread {
+        let threads = records.into_iter().skip(start).take(limit).map(|(index, it)| Thread {
             index,
             id: it.id,
             name: it.name.filter(|name| !name.is_empty()),

@@ -168,7 +168,7 @@ impl Run {
 
     /// Blocks until the target stops.
     pub fn make(&self, session: &mut Session, brake: &Brake, monitor: &Monitor) {
-        let thread_id = session.threads().get(session.selection().thread).map_or(0, |it| it.id);
+        let thread_id = session.thread_id(session.selection().thread).unwrap_or(0);
         monitor.forget_error();
         let (_, ran_out) = brake.within(self.limit, || match &self.how {
             How::Movement(movement) => session.advance(*movement, thread_id),
