@@ -3,9 +3,20 @@
 
 IMPORT int __stdcall SetEvent(Handle event);
 
-unsigned long __stdcall await(void *event) { return WaitForSingleObject(event, INFINITE); }
+volatile bool hasStarted;
 
-Handle start(Handle event) { return CreateThread(nullptr, 0, await, event, 0, nullptr); }
+unsigned long __stdcall await(void *event) {
+    hasStarted = true;
+    return WaitForSingleObject(event, INFINITE);
+}
+
+// A debugger hears of a thread when it first runs, so only waiting for that fixes their order.
+Handle start(Handle event) {
+    hasStarted = false;
+    Handle thread = CreateThread(nullptr, 0, await, event, 0, nullptr);
+    while (!hasStarted) Sleep(5);
+    return thread;
+}
 
 NOINLINE void ended() {}
 NOINLINE void replaced() {}
@@ -15,12 +26,10 @@ int main(int, char **) {
     Handle soon = CreateEventW(nullptr, true, false, nullptr), never = CreateEventW(nullptr, true, false, nullptr);
     Handle brief = start(soon);
     start(never);
-    Sleep(300);
     SetEvent(soon);
     WaitForSingleObject(brief, INFINITE);
     ended();
     start(never);
-    Sleep(300);
     replaced();
     return 0;
 }
