@@ -136,14 +136,14 @@ suiteWith(["browser", "vscode", "wine"], "Live debugging", () => {
       .waitFor();
     await picture("running");
     await press("Pause");
-    await expectStopAt("main", "LOOP");
+    await expectStopAt("main", "SLEEP");
     await picture("paused");
   });
 
   test("Continue shows in the command window, which breaks in; a breakpoint is set while it runs", async () => {
     await press("Continue");
     await vscode.editor.getByRole("button", { name: "Break" }).click();
-    await expectStopAt("main", "LOOP");
+    await expectStopAt("main", "SLEEP");
     await press("Continue");
     await expectState("Running");
     await toggleBreakpoint("RETURN");

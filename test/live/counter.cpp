@@ -19,9 +19,9 @@ int main(int, char **) {
     puts(_ultoa(GetCurrentProcessId(), id, 10));
     _flushall();
     Customer customer = {"Ada", 3, 36};
-    while (count < limit) {        // LOOP
+    while (count < limit) {
         count = advance(count, 1); // COUNT
-        Sleep(20);
+        Sleep(20);                 // SLEEP
     }
     return customer.visits + 2;
 }
