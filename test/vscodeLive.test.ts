@@ -68,8 +68,8 @@ suiteWith(["browser", "vscode", "wine"], "Live debugging", () => {
     fs.mkdirSync(path.join(workspace, ".vscode"), { recursive: true });
     fs.writeFileSync(path.join(workspace, ".vscode/launch.json"), JSON.stringify({ configurations }));
     await vscode.runCommand("View: Show Run and Debug");
-    await page.locator(".start-debug-action-item", { hasText: name }).waitFor();
-    await page.keyboard.press("F5");
+    // A key could be lost while the keyboard passes from a webview to the view.
+    await page.locator(".start-debug-action-item", { hasText: name }).locator(".codicon-debug-start").click();
     return name;
   }
 
@@ -212,6 +212,7 @@ suiteWith(["browser", "vscode", "wine"], "Live debugging", () => {
     await expectStopAt("advance", "ADVANCE");
     await press("Disconnect");
     await vscode.editor.getByText("The debugger has detached").waitFor();
+    await toolbar().waitFor({ state: "hidden" });
     await expect.poll(() => processesOf(installed.sidecar), SOON).toEqual([]);
     await toggleBreakpoint("ADVANCE");
     expect([child.exitCode, processesOf(installed.program).length]).toEqual([null, 1]);
