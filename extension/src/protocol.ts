@@ -488,11 +488,16 @@ address: string,
 /**
  * The ELF file of what it runs. Only a stub that does not name its program needs it.
  */
-program?: string, } | { "kind": "dbgeng", path: string, 
+program?: string, } | { "kind": "kernel", connection: KernelConnection, } | { "kind": "kernelProfile", profile: string, } | { "kind": "dbgeng", path: string, 
 /**
  * The folder that holds `dbgeng.dll`, if it is not to be searched for.
  */
 folder?: string, };
+
+/**
+ * What WinDbg takes after `-k`. It may hold a key, and so is shown only as far as that cannot be.
+ */
+export type KernelConnection = string;
 
 export type Launch = { program: string, 
 /**

@@ -28,7 +28,7 @@ pub fn open(
         options.connection.get_or_insert(Connection::Dbgeng { path: options.path.clone(), folder: None });
     }
     let Some(connection) = &options.connection else { return Ok((Some(file), own?)) };
-    let engines = host.connect(connection).map_err(OpenFailure::Connection)?;
+    let engines = host.connect(connection, notices.clone()).map_err(OpenFailure::Connection)?;
     Ok(match own {
         Ok(own) if engines.time_travel.is_none() => (Some(file), completed(engines, own)),
         _ => (None, engines),

@@ -4,7 +4,7 @@ use std::{io, time::Duration};
 
 use serde::Serialize;
 use ts_rs::TS;
-use wdbg_model::{Connection, Target};
+use wdbg_model::{Connection, Notices, Target};
 use wdbg_symstore::Fetcher;
 
 use crate::{Line, Session};
@@ -31,7 +31,7 @@ pub trait Frontend: Fetcher {
     fn create(&self, path: &str, appends: bool) -> io::Result<Box<dyn io::Write>>;
 
     /// Starts a back end. The error is fit to show, and ends with what to do next.
-    fn connect(&self, connection: &Connection) -> Result<Target, String> {
+    fn connect(&self, connection: &Connection, _: Notices) -> Result<Target, String> {
         Err(needs_sidecar(connection))
     }
 

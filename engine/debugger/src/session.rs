@@ -157,7 +157,9 @@ impl Session {
                 let file = open_dump(&*host, &options.path, &cache, &notices)?;
                 crate::foreign::open(&*host, file, &mut options, &notices)?
             }
-            Some(connection) => (None, host.connect(connection).map_err(OpenFailure::Connection)?),
+            Some(connection) => {
+                (None, host.connect(connection, notices.clone()).map_err(OpenFailure::Connection)?)
+            }
         };
         let edits = Rc::new(Edits::default());
         target.memory = Some(match target.memory.take() {

@@ -5,7 +5,7 @@ pub mod binary;
 mod elf_core;
 mod foreign;
 mod image;
-mod kernel;
+pub mod kernel;
 mod legacy;
 mod mach_core;
 mod memory;

@@ -4,6 +4,8 @@
 pub mod dbgeng;
 pub mod files;
 mod gdb;
+pub mod kd;
+mod profiles;
 #[cfg(all(windows, target_arch = "x86_64"))]
 mod win32;
 
@@ -13,7 +15,7 @@ use std::io;
 use gdb::server as local;
 #[cfg(target_os = "linux")]
 pub use gdb::server::find_gdbserver;
-use wdbg_model::{Connection, Target};
+use wdbg_model::{Connection, Host, Notices, Target};
 #[cfg(all(windows, target_arch = "x86_64"))]
 use win32 as local;
 
@@ -62,12 +64,20 @@ pub fn processes() -> io::Result<Vec<ProcessEntry>> {
     local::processes()
 }
 
-/// An error's text is fit to show, and ends with what to do next.
-pub fn connect(connection: &Connection, stdio: Stdio) -> io::Result<Target> {
+/// An error's text is fit to show, and ends with what to do next. A wait for the other side tells `host` how long it
+/// has lasted, and ends if that cancels. Damage that is met later goes to `notices`.
+pub fn connect(
+    connection: &Connection,
+    stdio: Stdio,
+    host: &dyn Host,
+    notices: Notices,
+) -> io::Result<Target> {
     match connection {
         Connection::Launch(launch) => local::launch(launch, stdio),
         Connection::Attach { process_id } => local::attach(*process_id),
         Connection::Gdb { address, program } => gdb::connect(address, program.as_deref()),
+        Connection::Kernel { connection } => kd::connect(connection, host, notices),
+        Connection::KernelProfile { profile } => kd::connect(&profiles::find(profile)?, host, notices),
         Connection::Dbgeng { path, folder } => dbgeng::open(path, folder.as_deref()),
     }
 }

@@ -19,6 +19,14 @@ pub enum Connection {
         #[ts(optional)]
         program: Option<String>,
     },
+    /// A Windows kernel that speaks KD.
+    Kernel {
+        connection: KernelConnection,
+    },
+    /// The same, by the name of a profile, which is read at each attach.
+    KernelProfile {
+        profile: String,
+    },
     /// A time-travel trace or a dump, read by the DbgEng of an installed WinDbg.
     Dbgeng {
         path: String,
@@ -27,6 +35,10 @@ pub enum Connection {
         folder: Option<String>,
     },
 }
+
+/// What WinDbg takes after `-k`. It may hold a key, and so is shown only as far as that cannot be.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct KernelConnection(pub String);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
@@ -74,6 +86,26 @@ impl fmt::Display for Launch {
             word => word,
         };
         f.write_str(&Vec::from_iter([&self.program].into_iter().chain(&self.arguments).map(quoted)).join(" "))
+    }
+}
+
+/// A key that is mistyped may be anywhere, so only a serial connection is shown whole.
+impl fmt::Display for KernelConnection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (text, lower) = (self.0.trim(), self.0.trim().to_ascii_lowercase());
+        let port =
+            lower.split([':', ',']).find_map(|it| it.trim().strip_prefix("port=")?.parse::<u16>().ok());
+        match port {
+            _ if lower.starts_with("com:") && !lower.contains("key") => f.write_str(text),
+            Some(port) if lower.starts_with("net:") => write!(f, "net:port={port}"),
+            _ => f.write_str("the kernel"),
+        }
+    }
+}
+
+impl fmt::Debug for KernelConnection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

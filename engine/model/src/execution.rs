@@ -59,9 +59,14 @@ pub trait Execution {
     fn free(&self, _address: u64, _size: u64, _only_decommits: bool) -> io::Result<()> {
         unsupported()
     }
+
+    /// Restarts a whole machine, or with `crashes` has it stop with a bug check. It is running after this.
+    fn reboot(&self, _crashes: bool) -> io::Result<()> {
+        unsupported()
+    }
 }
 
-fn unsupported<T>() -> io::Result<T> {
+pub(crate) fn unsupported<T>() -> io::Result<T> {
     Err(io::Error::new(io::ErrorKind::Unsupported, "This kind of target has no means to do that."))
 }
 
@@ -149,6 +154,8 @@ pub enum EventKind {
     DebugOutput(String),
     /// The start of a recording if it was running backwards, or else its end.
     EndOfRecording,
+    /// A machine has started again, and its services now tell of the new kernel. No trap is set any more.
+    Rebooted,
 }
 
 impl Trap {

@@ -1,6 +1,6 @@
 //! The services of a whole machine that runs Windows. Its processors are the target's threads.
 
-use std::rc::Rc;
+use std::{io, rc::Rc};
 
 use crate::{Arch, File, ReadExt, Window};
 
@@ -21,13 +21,29 @@ pub trait Paging {
     fn translate(&self, root: u64, address: u64) -> Translation;
 }
 
+/// A running machine's I/O ports. A size is 1, 2 or 4 bytes.
+pub trait Ports {
+    fn read(&self, port: u16, size: u8) -> io::Result<u32>;
+
+    fn write(&self, port: u16, size: u8, value: u32) -> io::Result<()>;
+}
+
+pub trait ModelSpecificRegisters {
+    fn read(&self, processor: usize, number: u32) -> io::Result<u64>;
+
+    fn write(&self, processor: usize, number: u32, value: u64) -> io::Result<()>;
+}
+
 pub struct KernelInfo {
+    /// Its code is zero if the machine has not crashed.
     pub bug_check: BugCheck,
     /// Of the kernel's image.
     pub base: u64,
     /// The heads of the lists of drivers and of processes.
     pub module_list: u64,
     pub process_list: u64,
+    /// Where `data` is.
+    pub data_address: u64,
     pub data: DebuggerData,
     pub processors: Vec<Processor>,
 }
@@ -79,8 +95,10 @@ pub mod kd {
     pub struct Offset(pub(super) u64);
 
     pub const KERNEL_BASE: Address = Address(0x18);
+    pub const PS_LOADED_MODULE_LIST: Address = Address(0x48);
     pub const PS_ACTIVE_PROCESS_HEAD: Address = Address(0x50);
     pub const KE_TIME_INCREMENT: Address = Address(0x78);
+    pub const KI_BUG_CHECK_DATA: Address = Address(0x88);
     pub const NT_BUILD_LAB: Address = Address(0x208);
     pub const KI_PROCESSOR_BLOCK: Address = Address(0x218);
     pub const MM_UNLOADED_DRIVERS: Address = Address(0x220);

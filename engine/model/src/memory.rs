@@ -1,6 +1,6 @@
-use std::rc::Rc;
+use std::{io, rc::Rc};
 
-use crate::{ReadAt, at_most, read_pieces};
+use crate::{ReadAt, at_most, execution::unsupported, read_pieces};
 
 /// An address space.
 pub trait Memory: ReadAt {
@@ -9,7 +9,16 @@ pub trait Memory: ReadAt {
 }
 
 /// A machine's RAM, by physical address.
-pub trait PhysicalMemory: Memory {}
+pub trait PhysicalMemory: Memory {
+    /// Above all of the machine's memory, or zero if that is not known.
+    fn top(&self) -> u64 {
+        0
+    }
+
+    fn write(&self, _address: u64, _bytes: &[u8]) -> io::Result<()> {
+        unsupported()
+    }
+}
 
 /// One address space over another: the lower shows only through the holes of the upper.
 pub struct Layers {

@@ -19,6 +19,9 @@ pub trait Modules {
 
     /// A history, in which entries may repeat and overlap.
     fn unloaded(&self) -> Rc<[Module]>;
+
+    /// Reads the lists again, where they may have changed with no event to say so.
+    fn refresh(&self) {}
 }
 
 pub trait Threads {
@@ -96,13 +99,6 @@ pub trait Handles {
 pub trait UserMode {}
 
 impl UserMode for () {}
-
-// No target offers the next two, so they have no methods: they are what commands name as missing.
-
-/// A machine's I/O ports.
-pub trait Ports {}
-
-pub trait ModelSpecificRegisters {}
 
 #[derive(Clone, Debug, Default)]
 pub struct SystemInfo {

@@ -1,8 +1,8 @@
 use std::rc::Rc;
 
 use crate::{
-    Arch, Execution, Extensions, HandleObjects, Kernel, Memory, Paging, PhysicalMemory, Platform, TimeTravel,
-    services::*,
+    Arch, Execution, Extensions, HandleObjects, Kernel, Memory, ModelSpecificRegisters, Paging,
+    PhysicalMemory, Platform, Ports, TimeTravel, services::*,
 };
 
 /// The one answer for a command that the target cannot serve.

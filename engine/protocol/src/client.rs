@@ -3,7 +3,7 @@
 use std::{cell::RefCell, io, time::Duration};
 
 use wdbg_debugger::{Errand, Frontend, Options};
-use wdbg_model::{Cancelled, Host, HostFile, ReadExt, Target};
+use wdbg_model::{Cancelled, Host, HostFile, Notices, ReadExt, Target};
 use wdbg_symstore::{Batch, Fetched, Fetcher};
 
 use crate::{dap::RunningAdapter, messages::*, server::errand};
@@ -31,7 +31,7 @@ pub trait Transport: Fetcher {
     fn prepare(&self, _options: &mut Options) {}
 
     /// As [`Frontend::connect`].
-    fn connect(&self, connection: &Connection) -> Result<Target, String> {
+    fn connect(&self, connection: &Connection, _: Notices) -> Result<Target, String> {
         Err(wdbg_debugger::needs_sidecar(connection))
     }
 
@@ -139,8 +139,8 @@ impl Frontend for Client {
         self.transport.create(path, appends)
     }
 
-    fn connect(&self, connection: &Connection) -> Result<Target, String> {
-        self.transport.connect(connection)
+    fn connect(&self, connection: &Connection, notices: Notices) -> Result<Target, String> {
+        self.transport.connect(connection, notices)
     }
 
     fn running(&self, is_running: bool) {

@@ -16,7 +16,7 @@ pub use wdbg_debugger::{
         ReportSource,
     },
 };
-pub use wdbg_model::{Connection, Launch};
+pub use wdbg_model::{Connection, KernelConnection, Launch};
 pub use wdbg_symstore::{Settings as SymbolSettings, download::Task};
 
 pub use crate::tools::ToolResult;

@@ -53,7 +53,7 @@ fn typescript_types_are_current() {
     declare!(ReportSource, ParallelStacks, StackThread, StackBox, StackRow, ToolParams, ToolResult);
     {
         use sidecar::*;
-        declare!(Connection, Launch, Hello, Welcome, Process, Aside, Question, Answers);
+        declare!(Connection, KernelConnection, Launch, Hello, Welcome, Process, Aside, Question, Answers);
         text += &format!("\nexport const PROTOCOL_VERSION = {PROTOCOL_VERSION};\n");
         text += &format!("\nexport const EDITOR_PREFIX = {:?};\n", wdbg_debugger::EDITOR_PREFIX);
     }

@@ -2,7 +2,7 @@ use std::{env, ffi::OsString};
 
 use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, CommandFactory, Parser};
-use wdbg_model::{Connection, Launch};
+use wdbg_model::{Connection, KernelConnection, Launch};
 
 use crate::host::Search;
 
@@ -17,7 +17,7 @@ use crate::host::Search;
                   debugging and time travel need."
 )]
 #[command(group(ArgGroup::new("target").required(true).multiple(true)))]
-#[command(group(ArgGroup::new("source").args(["dump", "gdb", "process_id", "process_name"])))]
+#[command(group(ArgGroup::new("source").args(["dump", "gdb", "kernel", "profile", "process_id", "process_name"])))]
 pub struct Cli {
     /// The dump or time-travel trace to open
     #[arg(short = 'z', value_name = "DUMP", group = "target")]
@@ -34,6 +34,14 @@ pub struct Cli {
     /// A GDB stub to connect to, such as gdbserver or QEMU. PROGRAM is then the ELF file of what it runs
     #[arg(long, value_name = "HOST:PORT", group = "target")]
     gdb: Option<String>,
+
+    /// A Windows kernel to attach to, by WinDbg's connection string, such as com:pipe,port=PATH or net:port=N,key=KEY
+    #[arg(short = 'k', value_name = "CONNECTION", group = "target", conflicts_with = "program")]
+    kernel: Option<String>,
+
+    /// The same, by the name of a profile, which keeps its key off the command line
+    #[arg(long, value_name = "NAME", group = "target", conflicts_with = "program")]
+    profile: Option<String>,
 
     /// A process to attach to, by its decimal id
     #[arg(short = 'p', value_name = "PID", group = "target")]
@@ -135,6 +143,12 @@ impl Cli {
     pub fn connection(&self) -> Result<Option<Connection>> {
         if let Some((path, folder)) = self.dump.clone().zip(self.dbgeng.clone()) {
             return Ok(Some(Connection::Dbgeng { path, folder }));
+        }
+        if let Some(connection) = self.kernel.clone().map(KernelConnection) {
+            return Ok(Some(Connection::Kernel { connection }));
+        }
+        if let Some(profile) = self.profile.clone() {
+            return Ok(Some(Connection::KernelProfile { profile }));
         }
         if let Some(address) = self.gdb.clone() {
             ensure!(self.program.len() <= 1, "with --gdb, the program's arguments are given to the stub");

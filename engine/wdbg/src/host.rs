@@ -11,7 +11,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use wdbg_debugger::{Action, Errand, Frontend, Line, OpenFailure, Options, Session};
 use wdbg_live::{Stdio, files};
-use wdbg_model::{Cancelled, Connection, Host, HostFile, Target};
+use wdbg_model::{Cancelled, Connection, Host, HostFile, Notices, Target};
 use wdbg_symstore::{Batch, Fetched, Fetcher};
 
 use crate::downloads::{Access, Downloads};
@@ -160,8 +160,9 @@ impl<U: Ui> Frontend for NativeHost<U> {
         Ok(Box::new(files::create(path, appends, &self.dump.borrow())?))
     }
 
-    fn connect(&self, connection: &Connection) -> Result<Target, String> {
-        wdbg_live::connect(connection, self.ui.program_stdio()).map_err(|error| error.to_string())
+    fn connect(&self, connection: &Connection, notices: Notices) -> Result<Target, String> {
+        wdbg_live::connect(connection, self.ui.program_stdio(), self, notices)
+            .map_err(|error| error.to_string())
     }
 
     fn running(&self, is_running: bool) {

@@ -50,6 +50,11 @@ impl Machine<'_> {
                 self.out.aside(LineKind::Text, format_args!("TTD: {end} of trace reached."));
                 Err(Interruption::Stop(Reason::EndOfRecording))
             }
+            EventKind::Rebooted => {
+                self.session.control.traps.clear();
+                self.session.unresolve_breakpoints();
+                Ok(self.session.follow_modules()?)
+            }
             EventKind::Ready(record) => {
                 self.session.follow_modules()?;
                 let line = record.map(|record| self.session.note_exception(record, true));

@@ -78,7 +78,7 @@ impl Session {
         if self.is_live() {
             self.release_target();
         }
-        let target = self.host.connect(&connection)?;
+        let target = self.host.connect(&connection, self.modules.finder().notices.clone())?;
         self.unresolve_breakpoints();
         if target.arch != self.arch() {
             self.settings.register_mask = wdbg_cpu::default_mask(target.arch);

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use wdbg_model::{Arch, DebuggerData, ImageId, Module, Notices, ReadAt, ReadExt, Window, kd, utf16};
 
+use crate::pe;
+
 pub const DRIVER_LIMIT: usize = 1 << 14;
 pub const NAME_LIMIT: u64 = 2048;
 /// The kernel keeps a ring of this many.
@@ -22,12 +24,14 @@ pub fn loaded(arch: Arch, memory: &impl ReadAt, head: u64, notices: &Notices) ->
         let name = |offset| counted_text(arch, memory, at.checked_add(offset)?);
         let path = name(9 * word).or_else(|| name(11 * word)).unwrap_or_default();
         let place = entry.pointer(arch, 6 * word).zip(entry.u32(8 * word));
-        modules.extend(place.map(|(base, size)| module(path, base, size.into())));
+        modules.extend(place.map(|(base, size)| {
+            pe::completed(module(path, base, size.into()), &Window::new(memory, base, size.into()))
+        }));
         next = entry.pointer(arch, 0);
     }
     if next != Some(head) {
         notices.add(format!(
-            "The kernel's list of drivers is damaged, or not in the dump, after {} of them.",
+            "The kernel's list of drivers is damaged, or cannot be read, after {} of them.",
             modules.len()
         ));
     }

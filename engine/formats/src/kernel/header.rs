@@ -131,19 +131,8 @@ impl Header {
 
     pub fn system(&self) -> SystemInfo {
         let time = |narrow, wide| self.number(narrow, wide).and(self.file.u64(self.either(narrow, wide)));
-        let build = self.number(0xc, 0xc).unwrap_or(0);
-        let [major, minor] = match build {
-            ..2600 => [5, 0],
-            2600..3790 => [5, 1],
-            3790..6000 => [5, 2],
-            6000..7600 => [6, 0],
-            7600..9200 => [6, 1],
-            9200..9600 => [6, 2],
-            9600..10240 => [6, 3],
-            10240.. => [10, 0],
-        };
         SystemInfo {
-            version: [major, minor, build],
+            version: super::version_of(self.number(0xc, 0xc).unwrap_or(0)),
             processor_count: self.processor_count as u32,
             product_type: self.number(0xf94, 0x1040).unwrap_or(0) as u8,
             suite_mask: self.number(0xf98, 0x1044).unwrap_or(0) as u16,

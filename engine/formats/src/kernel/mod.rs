@@ -6,6 +6,7 @@ mod header;
 mod paging;
 mod physical;
 mod processors;
+mod running;
 mod small;
 mod tagged;
 
@@ -16,8 +17,12 @@ use wdbg_model::{
     SystemInfo, TaggedData, Target, Thread, kd,
 };
 
-use self::{header::Header, paging::PageTables, physical::Pages, processors::Processors, small::Small};
-use crate::{OpenError, TextLines, pe, snapshot::Snapshot, windows::read_exception_record};
+use self::{header::Header, physical::Pages, processors::Processors, small::Small};
+pub use self::{
+    paging::PageTables,
+    running::{Anchors, RunningKernel},
+};
+use crate::{OpenError, TextLines, snapshot::Snapshot, windows::read_exception_record};
 
 /// Far more than the 0x3a0 bytes of today's.
 const DEBUGGER_DATA_LIMIT: u32 = 0x1000;
@@ -39,7 +44,7 @@ struct KernelDump {
     end: Box<dyn Fn() -> u64>,
 }
 
-pub fn open(file: File, _: &str, notices: Notices) -> Result<Target, OpenError> {
+pub(crate) fn open(file: File, _: &str, notices: Notices) -> Result<Target, OpenError> {
     let header = Header::read(file.clone())?;
     let (arch, (kind, coverage)) = (header.arch, header.titles()?);
     let mut target = Target::new(arch, kind, coverage);
@@ -64,17 +69,18 @@ pub fn open(file: File, _: &str, notices: Notices) -> Result<Target, OpenError> 
         registers: None,
         assertion: None,
     });
-    let build_label = data.address(kd::NT_BUILD_LAB).and_then(|it| memory.c_string(it));
+    let build_label = build_label(&data, &*memory);
     let info = KernelInfo {
         bug_check: header.bug_check,
         base: data.address(kd::KERNEL_BASE).or(loaded.first().map(|it| it.base)).unwrap_or(0),
         module_list: header.module_list,
         process_list: header.process_list,
+        data_address: header.debugger_data,
         data,
         processors: list,
     };
     let snapshot = Rc::new(Snapshot {
-        system: SystemInfo { build_label: build_label.filter(|it| is_build_label(it)), ..header.system() },
+        system: SystemInfo { build_label, ..header.system() },
         modules: loaded.into(),
         unloaded: unloaded.into(),
         threads: threads.collect(),
@@ -93,7 +99,7 @@ pub fn open(file: File, _: &str, notices: Notices) -> Result<Target, OpenError> 
     })
 }
 
-pub fn describe(file: File) -> Result<TextLines, OpenError> {
+pub(crate) fn describe(file: File) -> Result<TextLines, OpenError> {
     let header = Header::read(file)?;
     let mut lines = header.describe()?;
     if header.is_small() {
@@ -109,10 +115,8 @@ fn paged_contents(header: &Header, pages: Rc<Pages>, memory: Rc<PageTables>, not
             "The kernel's debugger data block cannot be read, so only the processor that stopped is known.",
         );
     }
-    let loaded = drivers::loaded(header.arch, &*memory, header.module_list, notices);
-    let image = |module: &Module| wdbg_model::Window::new(&*memory, module.base, module.image.size.into());
     Contents {
-        loaded: loaded.iter().map(|it| pe::completed(it.clone(), &image(it))).collect(),
+        loaded: drivers::loaded(header.arch, &*memory, header.module_list, notices),
         unloaded: drivers::unloaded(&data, &*memory).unwrap_or_default(),
         processors: Processors::read(header, &data, &*memory, None, 0..0),
         end: Box::new(move || pages.end_in_file()),
@@ -128,8 +132,28 @@ fn debugger_data(arch: Arch, reader: &(impl ReadAt + ?Sized), at: u64) -> Debugg
 }
 
 /// Such as `19041.1.amd64fre.vb_release.191206-1406`. In a damaged dump, the pointer may lead to any text.
-fn is_build_label(text: &str) -> bool {
-    text.len() < 128 && text.split_once('.').is_some_and(|(build, _)| build.parse::<u32>().is_ok())
+fn build_label(data: &DebuggerData, memory: &(impl ReadAt + ?Sized)) -> Option<String> {
+    let text = memory.c_string(data.address(kd::NT_BUILD_LAB)?)?;
+    (text.len() < 128 && build_of(&text).is_some()).then_some(text)
+}
+
+fn build_of(label: &str) -> Option<u32> {
+    label.split_once('.')?.0.parse().ok()
+}
+
+/// Major, minor and build.
+fn version_of(build: u32) -> [u32; 3] {
+    let [major, minor] = match build {
+        ..2600 => [5, 0],
+        2600..3790 => [5, 1],
+        3790..6000 => [5, 2],
+        6000..7600 => [6, 0],
+        7600..9200 => [6, 1],
+        9200..9600 => [6, 2],
+        9600..10240 => [6, 3],
+        10240.. => [10, 0],
+    };
+    [major, minor, build]
 }
 
 impl Kernel for KernelDump {

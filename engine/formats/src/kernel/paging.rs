@@ -3,15 +3,19 @@
 use std::{cell::Cell, rc::Rc};
 
 use wdbg_model::{
-    Arch, Memory, PageEntry, PageEntryKind, Paging, ReadAt, ReadExt, Translation, at_most, read_pieces,
+    Arch, Memory, PageEntry, PageEntryKind, Paging, PhysicalMemory, ReadAt, ReadExt, Registers, Translation,
+    at_most, read_pieces, registers::x86,
 };
 
-use super::{header::Header, physical::Pages};
+use super::header::Header;
 
 const PAGE: u64 = 0x1000;
 const VALID: u64 = 1;
 const X86_LARGE: u64 = 1 << 7;
 const ARM64_TABLE: u64 = 1 << 1;
+const CR0_PAGING: u64 = 1 << 31;
+const CR4_PAE: u64 = 1 << 5;
+const CR4_LA57: u64 = 1 << 12;
 /// Windows' own bits, in an entry that is not valid.
 const PROTOTYPE: u64 = 1 << 10;
 const TRANSITION: u64 = 1 << 11;
@@ -56,15 +60,31 @@ const TWO_LEVELS: Scheme = Scheme {
 pub struct PageTables {
     arch: Arch,
     scheme: Scheme,
-    pages: Rc<Pages>,
+    pages: Rc<dyn PhysicalMemory>,
     root: Cell<u64>,
     /// The page that was translated last, and where it is.
     last: Cell<Option<(u64, Option<u64>)>>,
 }
 
 impl PageTables {
+    /// Those that a processor is using, if its control registers are known and it pages. ARM64's root is not among them.
+    pub fn of(registers: &Registers, pages: Rc<dyn PhysicalMemory>) -> Option<Self> {
+        let (arch, cr4) = (registers.arch, registers.get(x86::CR4)?);
+        let scheme = match arch {
+            Arch::X86 if cr4 & CR4_PAE == 0 => TWO_LEVELS,
+            Arch::X86 => PAE,
+            Arch::X64 if cr4 & CR4_LA57 == 0 => FOUR_LEVELS,
+            Arch::X64 => FIVE_LEVELS,
+            Arch::Arm64 => return None,
+        };
+        let root = registers
+            .get(x86::CR3)
+            .filter(|_| registers.get(x86::CR0).is_none_or(|it| it & CR0_PAGING != 0))?;
+        Some(PageTables { arch, scheme, pages, root: root.into(), last: None.into() })
+    }
+
     /// The header does not say how many levels x64 used. With the wrong number, the list of drivers is not a list.
-    pub fn find(header: &Header, pages: Rc<Pages>) -> Self {
+    pub(super) fn find(header: &Header, pages: Rc<dyn PhysicalMemory>) -> Self {
         let (arch, head) = (header.arch, header.module_list);
         let with = |scheme| PageTables {
             arch,
@@ -114,7 +134,7 @@ impl PageTables {
 
     /// Against speculative reads, Windows sets the processor's highest address bit in an entry that is not valid.
     fn unguarded(&self, frame: u64) -> u64 {
-        if frame >= self.pages.top.max(1 << 35) { frame ^ 1 << frame.ilog2() } else { frame }
+        if frame >= self.pages.top().max(1 << 35) { frame ^ 1 << frame.ilog2() } else { frame }
     }
 
     fn page_of(&self, address: u64) -> Option<u64> {

@@ -19,8 +19,7 @@ const BITMAP_LIMIT: u64 = 1 << 36;
 
 pub struct Pages {
     index: Index,
-    /// Above all of the machine's memory, as far as the dump tells.
-    pub top: u64,
+    top: u64,
 }
 
 enum Index {
@@ -190,4 +189,8 @@ impl Memory for Pages {
     }
 }
 
-impl PhysicalMemory for Pages {}
+impl PhysicalMemory for Pages {
+    fn top(&self) -> u64 {
+        self.top
+    }
+}

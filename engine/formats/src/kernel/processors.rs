@@ -27,9 +27,9 @@ impl Processors {
     ) -> Self {
         let prcbs = Vec::from_iter((0..header.processor_count).map(|index| prcb(data, memory, index)));
         let field = |prcb: Option<u64>, field| prcb?.checked_add(data.offset(field)?);
-        let pointer = |at: Option<u64>| memory.pointer(data.arch, at?).filter(|&it| it != 0);
+        let pointer = |prcb, field| pointer_in(data, memory, prcb, field);
         let saved = |&prcb: &Option<u64>| {
-            let at = pointer(field(prcb, kd::PRCB_CONTEXT)).or(field(prcb, kd::PRCB_SAVED_CONTEXT));
+            let at = pointer(prcb, kd::PRCB_CONTEXT).or(field(prcb, kd::PRCB_SAVED_CONTEXT));
             let at = at.filter(|_| header.unknown_processor().is_none());
             at.map_or(Registers::new(data.arch), |at| {
                 read_context(data.arch, &Window::new(memory, at, u64::MAX))
@@ -46,9 +46,8 @@ impl Processors {
                 add_special(registers, &Window::new(memory, at, u64::MAX));
             }
         }
-        let list = prcbs
-            .iter()
-            .map(|&prcb| Processor { prcb, thread: pointer(field(prcb, kd::PRCB_CURRENT_THREAD)) });
+        let list =
+            prcbs.iter().map(|&prcb| Processor { prcb, thread: pointer(prcb, kd::PRCB_CURRENT_THREAD) });
         Processors { list: list.collect(), registers, current, stack }
     }
 }
@@ -56,6 +55,15 @@ impl Processors {
 pub fn prcb(data: &DebuggerData, memory: &impl ReadAt, index: usize) -> Option<u64> {
     let slot = data.address(kd::KI_PROCESSOR_BLOCK)?.checked_add(index as u64 * data.arch.pointer_size())?;
     memory.pointer(data.arch, slot).filter(|&it| it != 0)
+}
+
+pub fn pointer_in(
+    data: &DebuggerData,
+    memory: &impl ReadAt,
+    prcb: Option<u64>,
+    field: kd::Offset,
+) -> Option<u64> {
+    memory.pointer(data.arch, prcb?.checked_add(data.offset(field)?)?).filter(|&it| it != 0)
 }
 
 /// From a `KSPECIAL_REGISTERS`: four control registers, six debug registers, and then the descriptor tables.

@@ -70,7 +70,10 @@ pub fn read_peb_address(arch: Arch, teb: &impl ReadAt) -> Option<u64> {
 
 /// What `KUSER_SHARED_DATA` says, which is at the same address in every process.
 pub fn shared_system_info(memory: &impl ReadAt) -> SystemInfo {
-    let page = Window::new(memory, 0x7ffe_0000, 0x1000);
+    read_shared_data(&Window::new(memory, 0x7ffe_0000, 0x1000))
+}
+
+pub(crate) fn read_shared_data(page: &impl ReadAt) -> SystemInfo {
     SystemInfo {
         uptime: page.u64(0x8).map(ticks),
         captured_at: page.u64(0x14).and_then(since_1970),

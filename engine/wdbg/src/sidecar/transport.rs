@@ -4,7 +4,7 @@ use std::{cell::RefCell, io, path, rc::Rc, sync::Arc, time::Duration};
 
 use wdbg_debugger::{EDITOR_PREFIX, Frontend, Options};
 use wdbg_live::files;
-use wdbg_model::{Cancelled, Connection, Host, HostFile, Target};
+use wdbg_model::{Cancelled, Connection, Host, HostFile, Notices, Target};
 use wdbg_protocol::{Event, Notification, Request, Responder, Transport, sidecar::Question};
 use wdbg_symstore::{Batch, Fetched, Fetcher};
 
@@ -99,8 +99,8 @@ impl Transport for Sidecar {
         }
     }
 
-    fn connect(&self, connection: &Connection) -> Result<Target, String> {
-        self.host.connect(connection)
+    fn connect(&self, connection: &Connection, notices: Notices) -> Result<Target, String> {
+        self.host.connect(connection, notices)
     }
 
     fn withdraw_cancel(&self) {

@@ -9,7 +9,7 @@ use std::{
 };
 
 use wdbg_debugger::{Action, Frontend, Line, Link, Options, Session};
-use wdbg_model::{Cancelled, Connection, Host, HostFile, Target};
+use wdbg_model::{Cancelled, Connection, Host, HostFile, Notices, Target};
 use wdbg_symstore::{Batch, Fetched, Fetcher, Settings};
 
 /// Reads real files, keeps what is printed, and fails the test if it is asked to download.
@@ -75,7 +75,7 @@ impl Fetcher for Recorder {
 }
 
 impl Frontend for Recorder {
-    fn connect(&self, _: &Connection) -> Result<Target, String> {
+    fn connect(&self, _: &Connection, _: Notices) -> Result<Target, String> {
         Ok(self.back_end.take().expect("a back end was started"))
     }
 

@@ -39,6 +39,8 @@ fn show_command_line(session: &Session, out: &mut Output) -> Result {
         Some(Connection::Launch(_)) => ("", String::new()),
         Some(Connection::Attach { process_id }) => ("-p", process_id.to_string()),
         Some(Connection::Gdb { address, .. }) => ("--gdb", address.clone()),
+        Some(Connection::Kernel { connection }) => ("-k", connection.to_string()),
+        Some(Connection::KernelProfile { profile }) => ("--profile", profile.clone()),
         Some(Connection::Dbgeng { .. }) => ("--dbgeng -z", session.path.clone()),
         None => ("-z", session.path.clone()),
     };

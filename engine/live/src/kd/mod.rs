@@ -1,0 +1,9 @@
+//! KD, the protocol that a Windows kernel speaks to its debugger.
+
+use std::io;
+
+use wdbg_model::{Host, KernelConnection, Notices, Target};
+
+pub fn connect(connection: &KernelConnection, _: &dyn Host, _: Notices) -> io::Result<Target> {
+    Err(io::Error::other(format!("There is no KD client yet to reach {connection} with.")))
+}

@@ -1,0 +1,20 @@
+//! `wdbg` on machines that run, or were saved while they ran: KD, GDB stubs, checkpoints and the Secure Kernel.
+#![cfg(target_os = "linux")]
+
+#[expect(dead_code, reason = "the tests of live processes use the rest")]
+#[path = "../live/dialogue.rs"]
+mod dialogue;
+#[expect(dead_code, reason = "the tests of dumps use the rest")]
+#[path = "../dumps/kernel"]
+mod kernel {
+    pub mod containers;
+    pub mod images;
+    pub mod tables;
+    pub mod writer;
+}
+#[expect(dead_code, reason = "the tests of dumps use the rest")]
+#[path = "../dumps/support.rs"]
+mod support;
+#[expect(dead_code, reason = "the tests of dumps use the rest")]
+#[path = "../dumps/toolchain.rs"]
+mod toolchain;
