@@ -8,6 +8,7 @@ pub mod kd;
 mod profiles;
 #[cfg(all(windows, target_arch = "x86_64"))]
 mod win32;
+pub mod wire;
 
 use std::io;
 

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use wdbg_model::{Arch, DebuggerData, Processor, ReadAt, ReadExt, Registers, Window, kd, registers::x86::*};
+use wdbg_model::{Arch, DebuggerData, Processor, ReadAt, ReadExt, Registers, Window, kd};
 
 use super::header::Header;
-use crate::windows::read_context;
+use crate::windows::{read_context, read_special_registers};
 
 pub struct Processors {
     pub list: Vec<Processor>,
@@ -42,8 +42,8 @@ impl Processors {
             registers[current] = own;
         }
         for (registers, &prcb) in registers.iter_mut().zip(&prcbs).filter(|it| it.0.ip().is_some()) {
-            if let Some(at) = field(prcb, kd::PRCB_SPECIAL_REGISTERS) {
-                add_special(registers, &Window::new(memory, at, u64::MAX));
+            if let Some(at) = field(prcb, kd::PRCB_SPECIAL_REGISTERS).filter(|_| data.arch != Arch::Arm64) {
+                read_special_registers(registers, &Window::new(memory, at, u64::MAX));
             }
         }
         let list =
@@ -64,20 +64,4 @@ pub fn pointer_in(
     field: kd::Offset,
 ) -> Option<u64> {
     memory.pointer(data.arch, prcb?.checked_add(data.offset(field)?)?).filter(|&it| it != 0)
-}
-
-/// From a `KSPECIAL_REGISTERS`: four control registers, six debug registers, and then the descriptor tables.
-fn add_special(registers: &mut Registers, special: &impl ReadAt) {
-    let (arch, word) = (registers.arch, registers.arch.pointer_size());
-    if arch == Arch::Arm64 {
-        return;
-    }
-    let words = [CR0, CR2, CR3, CR4].into_iter().chain(DEBUG).zip(0..).chain([(GDTR, 11), (IDTR, 13)]);
-    words.for_each(|(register, index)| registers.set(register, special.pointer(arch, index * word)));
-    for (register, at) in
-        [(GDTL, 11 * word - 2), (IDTL, 13 * word - 2), (TR, 14 * word), (LDTR, 14 * word + 2)]
-    {
-        registers.set(register, special.uint(at, 2));
-    }
-    registers.set(CR8, special.u64(0xa0).filter(|_| arch == Arch::X64));
 }

@@ -1,5 +1,5 @@
-//! `CONTEXT` records. One may be longer than its structure, when extended state follows, or shorter; a
-//! register is known only if its flag is set and its bytes are there.
+//! `CONTEXT` records, and a kernel's special registers. A context may be longer than its structure, when extended state
+//! follows, or shorter; a register is known only if its flag is set and its bytes are there.
 
 use std::ops::Range;
 
@@ -75,8 +75,6 @@ fn read_groups(arch: Arch, context: &impl ReadAt, implied: u32) -> Registers {
     let layout =
         if arch == Arch::Arm64 && is_old_arm64(context) { Layout::old_arm64() } else { Layout::of(arch) };
     for Field { register, place, .. } in layout.0.into_iter().filter(|it| flags & it.flags != 0) {
-        let little_endian =
-            |bytes: &[u8]| bytes.iter().rfold(0, |value, &byte| value << 8 | u128::from(byte));
         registers.set_wide(register, bytes.get(place).map(little_endian));
     }
     registers
@@ -104,6 +102,35 @@ pub fn write_context(registers: &Registers) -> Vec<u8> {
     bytes
 }
 
+pub fn special_registers_size(arch: Arch) -> u64 {
+    match arch {
+        Arch::X86 => 0x54,
+        Arch::X64 => 0xe0,
+        Arch::Arm64 => 0xa0,
+    }
+}
+
+/// Adds those of a `KSPECIAL_REGISTERS`. A kernel keeps its own debug registers there, and not in the context.
+pub fn read_special_registers(registers: &mut Registers, special: &impl ReadAt) {
+    let bytes = special.bytes_up_to(0, special_registers_size(registers.arch));
+    for Field { register, place, .. } in Layout::special(registers.arch).0 {
+        registers.set_wide(register, bytes.get(place).map(little_endian));
+    }
+}
+
+/// Puts those that are known into a `KSPECIAL_REGISTERS`, which holds more that must be kept.
+pub fn write_special_registers(registers: &Registers, special: &mut [u8]) {
+    for Field { register, place, .. } in Layout::special(registers.arch).0 {
+        if let Some((value, bytes)) = registers.get(register).zip(special.get_mut(place)) {
+            bytes.copy_from_slice(&value.to_le_bytes()[..bytes.len()]);
+        }
+    }
+}
+
+fn little_endian(bytes: &[u8]) -> u128 {
+    bytes.iter().rfold(0, |value, &byte| value << 8 | u128::from(byte))
+}
+
 fn flags_offset(arch: Arch) -> u64 {
     if arch == Arch::X64 { X64_FLAGS_OFFSET } else { 0 }
 }
@@ -124,6 +151,23 @@ impl Layout {
             Arch::X86 => layout.x86(),
             Arch::X64 => layout.x64(),
             Arch::Arm64 => layout.arm64(),
+        }
+        layout
+    }
+
+    fn special(arch: Arch) -> Self {
+        let (mut layout, word) = (Layout(Vec::new()), arch.pointer_size() as usize);
+        if arch == Arch::Arm64 {
+            layout.run(0, 0x28, 8, 8, (0..8).map(arm64::bvr));
+            layout.run(0, 0x68, 4, 4, (0..8).map(arm64::bcr));
+            layout.run(0, 0x88, 8, 8, (0..2).map(arm64::wvr));
+            layout.run(0, 0x98, 4, 4, (0..2).map(arm64::wcr));
+        } else {
+            layout.run(0, 0, word, word, [CR0, CR2, CR3, CR4].into_iter().chain(x86::DEBUG));
+            layout.run(0, 11 * word - 2, 2, 2 * word, [GDTL, IDTL]);
+            layout.run(0, 11 * word, word, 2 * word, [GDTR, IDTR]);
+            layout.run(0, 14 * word, 2, 2, [TR, LDTR]);
+            layout.run(0, 0xa0, 8, 8, (arch == Arch::X64).then_some(CR8));
         }
         layout
     }

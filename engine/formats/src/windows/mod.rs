@@ -6,7 +6,8 @@ mod trap_frame;
 use std::{ops::Range, time::Duration};
 
 pub use context::{
-    context_arch, context_size, is_x64_context, read_context, read_unflagged_context, write_context,
+    context_arch, context_size, is_x64_context, read_context, read_special_registers, read_unflagged_context,
+    special_registers_size, write_context, write_special_registers,
 };
 pub use trap_frame::{read_trap_frame, trap_frame_ip_offset};
 use wdbg_model::{Arch, ExceptionRecord, ReadAt, ReadExt, SystemInfo, Window};

@@ -1,8 +1,9 @@
 //! The protocol's framing: `$data#checksum`, with acknowledgements, escapes and run-length coding.
 
-use std::io::{self, ErrorKind, Read, Write};
-use std::net::TcpStream;
+use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
+
+pub use crate::wire::Wire;
 
 /// In bytes, once runs are expanded. No request of ours asks for half as much.
 const PACKET_LIMIT: usize = 1 << 20;
@@ -12,23 +13,6 @@ const NOISE_LIMIT: usize = 64 << 10;
 const RETRY_LIMIT: u32 = 3;
 const INTERRUPT: u8 = 3;
 const ESCAPE: u8 = b'}';
-
-pub trait Wire: Read + Write {
-    fn set_timeout(&self, timeout: Duration) -> io::Result<()>;
-}
-
-impl Wire for TcpStream {
-    fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
-        self.set_read_timeout(Some(timeout))
-    }
-}
-
-#[cfg(unix)]
-impl Wire for std::os::unix::net::UnixStream {
-    fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
-        self.set_read_timeout(Some(timeout))
-    }
-}
 
 pub struct Link {
     wire: Box<dyn Wire>,

@@ -1,5 +1,10 @@
 //! KD, the protocol that a Windows kernel speaks to its debugger.
 
+pub mod link;
+pub mod messages;
+pub mod packet;
+pub mod serial;
+
 use std::io;
 
 use wdbg_model::{Host, KernelConnection, Notices, Target};
