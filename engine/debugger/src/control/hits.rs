@@ -11,7 +11,7 @@ use super::{
 use crate::{
     LineKind, Session,
     args::Args,
-    commands::breakpoints::breakpoint::{Breakpoint, StackDepth},
+    commands::breakpoints::breakpoint::{Breakpoint, Restrictions, StackDepth},
     error::{Error, Result},
     expression::{Expression, NoNames},
     stack::FRAME_LIMIT,
@@ -24,6 +24,11 @@ impl Machine<'_> {
         if let Some(trap) = traps.iter().find(|it| it.is_on_code()) {
             self.session.control.resting.insert(thread_id, trap.address);
         }
+        let recorded = self.record_traces(thread_id, traps);
+        self.hit_breakpoints(thread_id, traps).and(recorded)
+    }
+
+    fn hit_breakpoints(&mut self, thread_id: u32, traps: &[Trap]) -> Moved {
         let breakpoints = &self.session.set_up.breakpoints;
         // The thread gets past all those on its instruction together, so to meet one is to meet them all.
         let of_trap = |&trap: &Trap| {
@@ -77,8 +82,7 @@ impl Machine<'_> {
     /// The breakpoint, if this pass is a hit. So is one whose condition cannot be evaluated.
     fn count_pass(&mut self, id: u32, thread_id: u32) -> Moved<Option<Breakpoint>> {
         let breakpoint = self.session.set_up.breakpoints.get(id).cloned();
-        let Some(breakpoint) =
-            breakpoint.filter(|it| it.restrictions.thread_id.is_none_or(|it| it == thread_id))
+        let Some(breakpoint) = breakpoint.filter(|it| self.session.is_meant(&it.restrictions, thread_id))
         else {
             return Ok(None);
         };
@@ -102,7 +106,7 @@ impl Session {
     pub(super) fn breakpoint_traps(&self) -> BTreeSet<Trap> {
         let enabled = self.set_up.breakpoints.all().map(|it| it.1).filter(|it| it.is_enabled);
         let traps = enabled.flat_map(|it| it.addresses().map(|address| Trap { address, access: it.access }));
-        traps.chain(self.call_returns().map(Trap::software)).collect()
+        traps.chain(self.call_returns().map(Trap::software)).chain(self.control.traces.traps()).collect()
     }
 
     pub(super) fn refused_trap(&self, trap: Trap, error: &io::Error) -> Error {
@@ -114,6 +118,12 @@ impl Session {
             ),
             None => format!("Unable to insert a breakpoint at {address}: {error}"),
         })
+    }
+
+    fn is_meant(&self, restrictions: &Restrictions, thread_id: u32) -> bool {
+        restrictions.thread_id.is_none_or(|it| it == thread_id)
+            && restrictions.kernel_thread.is_none_or(|it| self.current_thread() == Ok(it))
+            && restrictions.kernel_process.is_none_or(|it| self.current_process() == Ok(it))
     }
 
     fn conditions_hold(&self, breakpoint: &Breakpoint) -> Result<bool> {

@@ -311,6 +311,7 @@ impl Session {
     pub(crate) fn forget_moment(&mut self) {
         self.scope = Scope::default();
         self.positions = Positions::default();
+        self.implicit_process = None;
         self.stacks.take();
         self.modules.last_frame.take();
     }

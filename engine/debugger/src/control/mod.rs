@@ -14,6 +14,7 @@ mod machine;
 mod orders;
 mod places;
 mod report;
+mod traces;
 mod travel;
 mod watch;
 
@@ -27,6 +28,7 @@ pub use courses::Course;
 pub(crate) use orders::{Goal, Order, Place, Steps, Until};
 pub use orders::{Movement, Pace};
 pub use places::{BreakpointPlace, BreakpointRequest, BreakpointRow};
+pub use traces::{Probe, Reading, Sequel, Trace, TraceRecord, TraceSite};
 pub(crate) use watch::{Results, WatchOptions};
 use wdbg_model::{Connection, Execution, Trap};
 
@@ -84,6 +86,7 @@ pub(crate) struct Control {
     traps: BTreeSet<Trap>,
     /// The threads that have met the trap at an address, or stood there before it was set, and must get past it.
     resting: BTreeMap<u32, u64>,
+    traces: traces::Traces,
     /// By thread.
     calls: BTreeMap<u32, call::Call>,
     /// Whether the program's handlers are to get the exception that it stopped at, unless the user says otherwise.

@@ -186,6 +186,7 @@ impl Session {
     pub(super) fn leave_module(&mut self, module: &Module) {
         let range = module.range();
         self.control.traps.retain(|it| it.access.is_some() || !range.contains(&it.address));
+        self.control.traces.disarm_within(&range);
         let inside =
             self.set_up.breakpoints.all().filter(|(_, it)| it.addresses().any(|it| range.contains(&it)));
         for (id, is_named) in Vec::from_iter(inside.map(|(id, it)| (id, it.reference.is_some()))) {
@@ -200,6 +201,7 @@ impl Session {
 
     /// Keeps them for the next process, which may load its modules elsewhere, or have been rebuilt.
     pub(super) fn unresolve_breakpoints(&mut self) {
+        self.control.traces.disarm_within(&(0..u64::MAX));
         for (id, old) in Vec::from_iter(self.set_up.breakpoints.all().map(|(id, it)| (id, it.clone()))) {
             let by_place = || {
                 let (site, module) = (self.modules.locate(old.address?), self.modules.at(old.address?)?);
