@@ -44,7 +44,10 @@ pub struct KernelInfo {
     pub process_list: u64,
     /// Where `data` is.
     pub data_address: u64,
+    /// As the kernel means it, though it may keep it encoded.
     pub data: DebuggerData,
+    /// Whether this is the Secure Kernel, which runs in VTL1 and has none of NT's structures.
+    pub is_secure: bool,
     pub processors: Vec<Processor>,
 }
 

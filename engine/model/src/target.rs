@@ -37,6 +37,8 @@ macro_rules! services {
             $($service,)*
             /// Windows' own structures in memory. The platform says whether they are there.
             Windows,
+            /// A kernel that is not the Secure Kernel.
+            Nt,
         }
 
         impl Service {
@@ -44,6 +46,7 @@ macro_rules! services {
                 match self {
                     $(Service::$service => $description,)*
                     Service::Windows => "Windows' own structures",
+                    Service::Nt => "the NT kernel",
                 }
             }
         }
@@ -59,7 +62,8 @@ macro_rules! services {
                 match service {
                     $(Service::$service => self.$field().map(drop),)*
                     Service::Windows if self.platform == Platform::Windows => Ok(()),
-                    Service::Windows => Err(MissingService::Absent(service)),
+                    Service::Nt if !self.kernel()?.info().is_secure => Ok(()),
+                    Service::Windows | Service::Nt => Err(MissingService::Absent(service)),
                 }
             }
 
@@ -103,6 +107,7 @@ impl Service {
             Service::TimeTravel => {
                 " Neither a dump nor a live process can go back in time: open a trace, a .run file."
             }
+            Service::Nt => " This is the Secure Kernel, which has none of NT's structures. They are in VTL0.",
             Service::Paging => " Only a kernel dump that is not a small one has them.",
             Service::Ports | Service::ModelSpecificRegisters => {
                 " They belong to a running machine's hardware, which no dump records."

@@ -23,15 +23,15 @@ pub static ROWS: &[Command] = &[
     row(&["!pool"], "!pool Address [Flags]",
         "Lists the pool chunks in the page of an address. Flag 1 adds their first bytes, and 2 shows only the one that holds the address.",
         "!pool @rcx 2", parse_page)
-        .needs(&[Kernel, Memory]).effects(&[RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt, Memory]).effects(&[RevealsMemory, LoadsSymbols]),
     row(&["!poolused"], "!poolused [Flags [Tag]]",
         "Shows how much pool each tag holds. Flag 1 adds the counts of frees, 2 sorts by nonpaged bytes and 4 by paged bytes.",
         "!poolused 2", parse_usage)
-        .needs(&[Kernel, Memory]).effects(&[RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt, Memory]).effects(&[RevealsMemory, LoadsSymbols]),
     row(&["!poolfind"], "!poolfind Tag [PoolType]",
         "Lists the chunks that have a tag, in which * and ? are wildcards, in the nonpaged (0), paged (1) or special (2) pool.",
         "!poolfind Proc", parse_find)
-        .needs(&[Kernel, Memory]).effects(&[RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt, Memory]).effects(&[RevealsMemory, LoadsSymbols]),
 ];
 
 const NO_SESSION_POOL: &str = "The session pool is not supported.";

@@ -21,7 +21,7 @@ impl Session {
 
     /// Without an address, the latest that the current thread has issued.
     pub fn irp_stack(&self, address: Option<u64>) -> Result<Irp> {
-        self.kernel()?;
+        self.nt()?;
         let latest = || {
             let irps = self.irps_of(self.current_thread()?)?;
             irps.items

@@ -173,7 +173,7 @@ impl Session {
     /// By its path, its name in one of some directories, or an expression. A name comes first, because `afd` is
     /// also a number, and most drivers are named after their modules.
     fn find_object(&self, text: &str, directories: &[&str]) -> Result<u64> {
-        self.kernel()?;
+        self.nt()?;
         if text.starts_with('\\') {
             return Ok(self.object_at(text, true)?.address);
         }

@@ -12,7 +12,7 @@ pub mod threads;
 
 use std::rc::Rc;
 
-use wdbg_model::{KernelInfo, Processor, ReadExt, kd};
+use wdbg_model::{KernelInfo, Processor, ReadExt, Service, kd};
 
 use crate::{Session, error::Result};
 
@@ -23,6 +23,12 @@ const NAME_REACH: u64 = 0x80;
 impl Session {
     pub(crate) fn kernel(&self) -> Result<Rc<KernelInfo>> {
         Ok(self.target.kernel()?.info())
+    }
+
+    /// For what reads processes, threads, objects or pools.
+    pub(crate) fn nt(&self) -> Result<Rc<KernelInfo>> {
+        self.target.require(Service::Nt)?;
+        self.kernel()
     }
 
     pub(crate) fn has_kernel(&self) -> bool {
@@ -40,6 +46,7 @@ impl Session {
 
     /// The address of an `ETHREAD`.
     pub(crate) fn current_thread(&self) -> Result<u64> {
+        self.nt()?;
         Ok(self
             .scope
             .implicit_thread

@@ -80,7 +80,7 @@ impl Session {
 
     /// Where the list cannot be followed, those that were running are still found.
     pub(crate) fn kernel_processes(&self) -> Result<Chain> {
-        let listed = self.list("processes", self.kernel()?.process_list, "_EPROCESS", "ActiveProcessLinks");
+        let listed = self.list("processes", self.nt()?.process_list, "_EPROCESS", "ActiveProcessLinks");
         let running = self.running_threads()?.into_iter().filter_map(|it| self.process_of(it));
         Chain::or_else(listed, running)
     }

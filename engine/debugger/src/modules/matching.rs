@@ -79,6 +79,9 @@ impl ModuleSet {
 
     /// By address.
     pub fn with_names_like(&self, pattern: &str) -> Vec<&LoadedModule> {
+        if let Some(kernel) = self.kernel_called(pattern).filter(|_| pattern.eq_ignore_ascii_case("nt")) {
+            return vec![kernel];
+        }
         let pattern = Pattern::new(pattern);
         let mut modules = Vec::from_iter(self.loaded.iter().filter(|it| pattern.matches(&it.name)));
         modules.sort_by_key(|module| module.info.base);

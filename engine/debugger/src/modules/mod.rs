@@ -40,6 +40,7 @@ pub struct ModuleSet {
     /// Here, because it holds only as long as the list does.
     pub(crate) last_frame: RefCell<Option<RememberedFrame>>,
     program: Option<usize>,
+    kernel_base: Option<u64>,
     platform: Platform,
     unwind_tables: Rc<UnwindTables>,
     unloaded_by_address: RangeMap<usize>,
@@ -125,10 +126,11 @@ impl ModuleSet {
         let shared =
             Rc::new(Shared { arch: target.arch, host, images, captured, memory, generation: Cell::new(0) });
 
-        let (kernel_base, mut taken) = (target.kernel().ok().map(|it| it.info().base), HashSet::new());
+        let (kernel, mut taken) = (target.kernel().ok().map(|it| it.info()), HashSet::new());
+        let nt_base = kernel.as_ref().filter(|it| !it.is_secure).map(|it| it.base);
         let loaded = modules.iter().enumerate().map(|(index, module)| {
             let name =
-                if Some(module.base) == kernel_base { "nt".into() } else { module_name(module, target.arch) };
+                if Some(module.base) == nt_base { "nt".into() } else { module_name(module, target.arch) };
             let name =
                 if taken.insert(name.to_lowercase()) { name } else { format!("{name}_{:x}", module.base) };
             LoadedModule::new(index, name, module.clone(), shared.clone())
@@ -140,6 +142,7 @@ impl ModuleSet {
             unloaded,
             last_frame: RefCell::default(),
             program,
+            kernel_base: kernel.map(|it| it.base),
             platform: target.platform,
             unwind_tables: Rc::default(),
             unloaded_by_address,
@@ -208,10 +211,13 @@ impl ModuleSet {
     }
 
     pub fn named(&self, name: &str) -> Option<&LoadedModule> {
-        let is_kernels_file =
-            |it: &&LoadedModule| &*it.name == "nt" && file_stem(&it.info.path).eq_ignore_ascii_case(name);
-        let mut all = self.loaded.iter();
-        all.clone().find(|it| it.name.eq_ignore_ascii_case(name)).or_else(|| all.find(is_kernels_file))
+        self.loaded.iter().find(|it| it.name.eq_ignore_ascii_case(name)).or_else(|| self.kernel_called(name))
+    }
+
+    /// Whichever kernel it is, it answers both to `nt` and to the name of its file.
+    fn kernel_called(&self, name: &str) -> Option<&LoadedModule> {
+        let kernel = self.at(self.kernel_base?)?;
+        ["nt", file_stem(&kernel.info.path)].iter().any(|it| it.eq_ignore_ascii_case(name)).then_some(kernel)
     }
 
     /// The addresses that `module`, `module!symbol` or `symbol` may mean. A bare symbol is sought in the

@@ -98,7 +98,7 @@ impl Session {
         near: Option<u64>,
         visit: &mut dyn FnMut(&PoolChunk) -> Result,
     ) -> Result<Reach> {
-        self.target.kernel()?;
+        self.nt()?;
         let mut reach = Reach::default();
         let heaps = Heaps::find(self).inspect_err(|why| reach.omit("Walking the pool", why)).ok();
         let big = BigTable::read(self, &mut reach)?;

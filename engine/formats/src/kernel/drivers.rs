@@ -21,8 +21,7 @@ pub fn loaded(arch: Arch, memory: &impl ReadAt, head: u64, notices: &Notices) ->
     let mut next = memory.pointer(arch, head);
     while let Some(at) = next.filter(|&it| it != head && modules.len() < DRIVER_LIMIT && seen.insert(it)) {
         let entry = Window::new(memory, at, u64::MAX);
-        let name = |offset| counted_text(arch, memory, at.checked_add(offset)?);
-        let path = name(9 * word).or_else(|| name(11 * word)).unwrap_or_default();
+        let path = path_in(arch, memory, at).unwrap_or_default();
         let place = entry.pointer(arch, 6 * word).zip(entry.u32(8 * word));
         modules.extend(place.map(|(base, size)| {
             pe::completed(module(path, base, size.into()), &Window::new(memory, base, size.into()))
@@ -36,6 +35,21 @@ pub fn loaded(arch: Arch, memory: &impl ReadAt, head: u64, notices: &Notices) ->
         ));
     }
     modules
+}
+
+/// `None` unless `head` is that of a list.
+pub fn first_base(arch: Arch, memory: &impl ReadAt, head: u64) -> Option<u64> {
+    let (word, entry) = (arch.pointer_size(), Window::new(memory, memory.pointer(arch, head)?, u64::MAX));
+    entry.pointer(arch, word).filter(|&back| back == head).and_then(|_| entry.pointer(arch, 6 * word))
+}
+
+pub fn first_path(arch: Arch, memory: &impl ReadAt, head: u64) -> Option<String> {
+    path_in(arch, memory, memory.pointer(arch, head)?)
+}
+
+fn path_in(arch: Arch, memory: &impl ReadAt, entry: u64) -> Option<String> {
+    let name = |index| counted_text(arch, memory, entry.checked_add(index * arch.pointer_size())?);
+    name(9).or_else(|| name(11))
 }
 
 /// The latest first. An entry has a name, a start, an end and a time.

@@ -1,7 +1,9 @@
 //! Kernel dumps: `PAGEDUMP` and `PAGEDU64`. A small one holds pieces of virtual memory; the others hold physical
 //! pages, and the page tables among them give the rest.
 
+mod data_block;
 mod drivers;
+mod find;
 mod header;
 mod paging;
 mod physical;
@@ -13,19 +15,17 @@ mod tagged;
 use std::rc::Rc;
 
 use wdbg_model::{
-    Arch, DebuggerData, Exception, File, Kernel, KernelInfo, Memory, Module, Notices, ReadAt, ReadExt,
-    SystemInfo, TaggedData, Target, Thread, kd,
+    DebuggerData, Exception, File, Kernel, KernelInfo, Memory, Module, Notices, ReadAt, ReadExt, SystemInfo,
+    TaggedData, Target, Thread, kd,
 };
 
-use self::{header::Header, physical::Pages, processors::Processors, small::Small};
 pub use self::{
+    find::{find_nt, find_nt_on, find_secure_kernel, hints},
     paging::PageTables,
     running::{Anchors, RunningKernel},
 };
+use self::{header::Header, physical::Pages, processors::Processors, small::Small};
 use crate::{OpenError, TextLines, snapshot::Snapshot, windows::read_exception_record};
-
-/// Far more than the 0x3a0 bytes of today's.
-const DEBUGGER_DATA_LIMIT: u32 = 0x1000;
 
 /// What the two families of dumps come to.
 struct Contents {
@@ -76,6 +76,7 @@ pub(crate) fn open(file: File, _: &str, notices: Notices) -> Result<Target, Open
         module_list: header.module_list,
         process_list: header.process_list,
         data_address: header.debugger_data,
+        is_secure: false,
         data,
         processors: list,
     };
@@ -109,7 +110,8 @@ pub(crate) fn describe(file: File) -> Result<TextLines, OpenError> {
 }
 
 fn paged_contents(header: &Header, pages: Rc<Pages>, memory: Rc<PageTables>, notices: &Notices) -> Contents {
-    let data = debugger_data(header.arch, &*memory, header.debugger_data);
+    let base = drivers::first_base(header.arch, &memory, header.module_list).unwrap_or(0);
+    let data = data_block::read(header.arch, &*memory, header.debugger_data, base);
     if data.bytes.is_empty() {
         notices.add(
             "The kernel's debugger data block cannot be read, so only the processor that stopped is known.",
@@ -123,12 +125,6 @@ fn paged_contents(header: &Header, pages: Rc<Pages>, memory: Rc<PageTables>, not
         data,
         memory,
     }
-}
-
-fn debugger_data(arch: Arch, reader: &(impl ReadAt + ?Sized), at: u64) -> DebuggerData {
-    let bytes = reader.bytes_up_to(at, DEBUGGER_DATA_LIMIT.into());
-    let size = bytes.u32(0x14).filter(|_| bytes.array(0x10) == Some(*b"KDBG")).unwrap_or(0);
-    DebuggerData { arch, bytes: bytes.bytes_up_to(0, size.into()) }
 }
 
 /// Such as `19041.1.amd64fre.vb_release.191206-1406`. In a damaged dump, the pointer may lead to any text.

@@ -1,6 +1,6 @@
 //! Virtual memory, through the page tables in physical memory.
 
-use std::{cell::Cell, rc::Rc};
+use std::{cell::Cell, collections::HashSet, rc::Rc};
 
 use wdbg_model::{
     Arch, Memory, PageEntry, PageEntryKind, Paging, PhysicalMemory, ReadAt, ReadExt, Registers, Translation,
@@ -21,6 +21,7 @@ const PROTOTYPE: u64 = 1 << 10;
 const TRANSITION: u64 = 1 << 11;
 /// A search for memory gives up here, and says that it may be anywhere further on.
 const SKIP_LIMIT: usize = 64;
+const TABLE_LIMIT: usize = 4096;
 
 #[derive(Clone, Copy)]
 struct Scheme {
@@ -64,9 +65,23 @@ pub struct PageTables {
     root: Cell<u64>,
     /// The page that was translated last, and where it is.
     last: Cell<Option<(u64, Option<u64>)>>,
+    fallback: Cell<Option<Fallback>>,
+}
+
+/// For the upper half, while the root is one that hides the kernel from user mode.
+#[derive(Clone, Copy)]
+struct Fallback {
+    root: u64,
+    /// An address that only such a root lacks.
+    witness: u64,
+    is_needed: bool,
 }
 
 impl PageTables {
+    fn new(arch: Arch, scheme: Scheme, pages: Rc<dyn PhysicalMemory>, root: u64) -> Self {
+        PageTables { arch, scheme, pages, root: root.into(), last: None.into(), fallback: None.into() }
+    }
+
     /// Those that a processor is using, if its control registers are known and it pages. ARM64's root is not among them.
     pub fn of(registers: &Registers, pages: Rc<dyn PhysicalMemory>) -> Option<Self> {
         let (arch, cr4) = (registers.arch, registers.get(x86::CR4)?);
@@ -80,19 +95,13 @@ impl PageTables {
         let root = registers
             .get(x86::CR3)
             .filter(|_| registers.get(x86::CR0).is_none_or(|it| it & CR0_PAGING != 0))?;
-        Some(PageTables { arch, scheme, pages, root: root.into(), last: None.into() })
+        Some(PageTables::new(arch, scheme, pages, root))
     }
 
     /// The header does not say how many levels x64 used. With the wrong number, the list of drivers is not a list.
     pub(super) fn find(header: &Header, pages: Rc<dyn PhysicalMemory>) -> Self {
         let (arch, head) = (header.arch, header.module_list);
-        let with = |scheme| PageTables {
-            arch,
-            scheme,
-            pages: pages.clone(),
-            root: header.root.into(),
-            last: None.into(),
-        };
+        let with = |scheme| PageTables::new(arch, scheme, pages.clone(), header.root);
         let has_list =
             |it: &PageTables| it.u64(head).and_then(|first| it.u64(first.wrapping_add(8))) == Some(head);
         match arch {
@@ -100,6 +109,44 @@ impl PageTables {
             Arch::X64 if !has_list(&with(FOUR_LEVELS)) && has_list(&with(FIVE_LEVELS)) => with(FIVE_LEVELS),
             Arch::X64 | Arch::Arm64 => with(FOUR_LEVELS),
         }
+    }
+
+    pub(super) fn arch(&self) -> Arch {
+        self.arch
+    }
+
+    pub(super) fn with_root(&self, root: u64) -> Self {
+        PageTables::new(self.arch, self.scheme, self.pages.clone(), root)
+    }
+
+    pub(super) fn fall_back_on(&self, root: u64, witness: u64) {
+        self.fallback.set(Some(Fallback { root, witness, is_needed: false }));
+        self.set_root(self.root());
+    }
+
+    /// As the root of every 64-bit Windows process does, somewhere in its upper half.
+    pub(super) fn maps_itself(&self, root: u64) -> bool {
+        let is_own = |&entry| u64::from_le_bytes(entry) & (self.scheme.frame_mask | VALID) == root | VALID;
+        self.pages.bytes_up_to(root + PAGE / 2, PAGE / 2).as_chunks().0.iter().any(is_own)
+    }
+
+    /// The pages of the upper half that are mapped, in order. No table is entered twice, since Windows' map themselves.
+    pub(super) fn kernel_pages(&self) -> impl Iterator<Item = u64> {
+        let root = self.root() & self.scheme.root_mask;
+        let (mut seen, mut next) = (HashSet::from([root]), Some(self.upper_half()));
+        let step = move || {
+            let address = next.filter(|_| seen.len() < TABLE_LIMIT)?;
+            let Translation { entries, physical, .. } = self.walk(root, address);
+            let is_entered_again = |it: &&PageEntry| {
+                let is_entered = it.kind != PageEntryKind::Large && address % (1 << it.shift) == 0;
+                it.shift > PAGE.ilog2() && is_entered && it.target.is_some_and(|table| !seen.insert(table))
+            };
+            let skipped =
+                entries.iter().find(is_entered_again).or(entries.last().filter(|_| physical.is_none()));
+            next = (address | !(u64::MAX << skipped.map_or(PAGE.ilog2(), |it| it.shift))).checked_add(1);
+            Some(skipped.is_none().then_some(address))
+        };
+        std::iter::from_fn(step).flatten()
     }
 
     /// The lowest address of the upper half, if there are two.
@@ -137,26 +184,7 @@ impl PageTables {
         if frame >= self.pages.top().max(1 << 35) { frame ^ 1 << frame.ilog2() } else { frame }
     }
 
-    fn page_of(&self, address: u64) -> Option<u64> {
-        let page = address & !(PAGE - 1);
-        let known = self.last.get().filter(|it| it.0 == page);
-        let found = known.unwrap_or_else(|| (page, self.translate(self.root(), page).physical));
-        self.last.set(Some(found));
-        found.1
-    }
-}
-
-impl Paging for PageTables {
-    fn root(&self) -> u64 {
-        self.root.get()
-    }
-
-    fn set_root(&self, root: u64) {
-        self.root.set(root);
-        self.last.take();
-    }
-
-    fn translate(&self, root: u64, address: u64) -> Translation {
+    fn walk(&self, root: u64, address: u64) -> Translation {
         let Scheme { shifts, address_bits, entry_size, root_mask, .. } = self.scheme;
         let (mut entries, mut above) = (Vec::<PageEntry>::new(), address_bits);
         let mut next = Some(root & root_mask).filter(|_| self.is_canonical(address));
@@ -176,6 +204,33 @@ impl Paging for PageTables {
             depth: shifts.len(),
             physical: next.map(|page| page | address & !(u64::MAX << above)),
         }
+    }
+
+    fn page_of(&self, address: u64) -> Option<u64> {
+        let page = address & !(PAGE - 1);
+        let known = self.last.get().filter(|it| it.0 == page);
+        let found = known.unwrap_or_else(|| (page, self.translate(self.root(), page).physical));
+        self.last.set(Some(found));
+        found.1
+    }
+}
+
+impl Paging for PageTables {
+    fn root(&self) -> u64 {
+        self.root.get()
+    }
+
+    fn set_root(&self, root: u64) {
+        let renewed =
+            |it: Fallback| Fallback { is_needed: self.walk(root, it.witness).physical.is_none(), ..it };
+        self.fallback.set(self.fallback.get().map(renewed));
+        self.root.set(root);
+        self.last.take();
+    }
+
+    fn translate(&self, root: u64, address: u64) -> Translation {
+        let is_hidden = |it: &Fallback| it.is_needed && root == self.root() && address >= self.upper_half();
+        self.walk(self.fallback.get().filter(is_hidden).map_or(root, |it| it.root), address)
     }
 }
 

@@ -10,7 +10,7 @@ use wdbg_model::{
     SystemInfo, TaggedData, Target, Window, kd,
 };
 
-use super::{build_label, build_of, debugger_data, drivers, processors, version_of};
+use super::{build_label, build_of, data_block, drivers, find, processors, version_of};
 use crate::windows::read_shared_data;
 
 /// What the rest is found from.
@@ -85,7 +85,7 @@ impl RunningKernel {
 
     fn read_info(&self) -> KernelInfo {
         let (arch, memory, anchors) = (self.arch, &self.memory, self.anchors.get());
-        let data = debugger_data(arch, memory, anchors.debugger_data);
+        let data = data_block::read(arch, memory, anchors.debugger_data, anchors.base);
         let bug_check_word = |index: u64| {
             let at = data.address(kd::KI_BUG_CHECK_DATA)?.checked_add(index * arch.pointer_size())?;
             memory.pointer(arch, at)
@@ -101,6 +101,7 @@ impl RunningKernel {
             module_list: anchors.module_list,
             process_list: data.address(kd::PS_ACTIVE_PROCESS_HEAD).unwrap_or(0),
             data_address: anchors.debugger_data,
+            is_secure: find::is_secure(arch, memory, &anchors),
             processors: (0..self.processor_count.get()).map(processor).collect(),
             data,
         }

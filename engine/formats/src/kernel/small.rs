@@ -5,7 +5,7 @@ use std::rc::Rc;
 use wdbg_model::{Module, Notices, ReadExt, Window, kd, utf16};
 
 use super::{
-    Contents, debugger_data,
+    Contents, data_block,
     drivers::{DRIVER_LIMIT, NAME_LIMIT, UNLOADED_COUNT, module},
     header::Header,
     processors::{self, Processors},
@@ -54,7 +54,7 @@ impl<'a> Small<'a> {
 
     pub fn contents(&self, notices: &Notices) -> Contents {
         let (header, file) = (self.header, &self.header.file);
-        let data = debugger_data(header.arch, file, self.number(0x58, 0x70));
+        let data = data_block::read(header.arch, file, self.number(0x58, 0x70), 0);
         let stack = Captured {
             address: self.pointer(0x48, 0x48),
             size: self.field("SizeOfCallStack"),

@@ -22,11 +22,11 @@ pub static ROWS: &[Command] = &[
     row(&[".thread"], ".thread [/p] [/r] [/P] [Thread]",
         "Switches to the registers of a kernel thread, or back to the processor's own; /p switches to its process too.",
         ".thread", context::thread)
-        .needs(&[Kernel]).effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt]).effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
     row(&[".process"], ".process [/p] [/r] [/P] [Process]",
         "Switches to a process's user memory, or back to that of the processor's own.",
         ".process", context::process)
-        .needs(&[Kernel]).effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt]).effects(&[ChangesState, RevealsMemory, LoadsSymbols]),
     row(&[".context"], ".context [DirBase]",
         "Shows or sets the page tables through which memory is read.",
         ".context", context::page_tables)
@@ -34,43 +34,43 @@ pub static ROWS: &[Command] = &[
     row(&["!running"], "!running [-i] [-t]",
         "Lists each busy processor's thread; -i adds the idle processors, and -t the stacks.",
         "!running -it", processors::running)
-        .needs(&[Kernel]).effects(&[RevealsMemory, RevealsPaths, LoadsSymbols]),
+        .needs(&[Nt]).effects(&[RevealsMemory, RevealsPaths, LoadsSymbols]),
     row(&["!stacks"], "!stacks [Detail [Filter]]",
         "Lists the kernel's threads with what blocks each, or those with Filter in a frame. Detail: 1 adds those paged out, 2 whole stacks.",
         "!stacks 2 nt!", stacks::parse)
-        .needs(&[Kernel]).effects(&[RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt]).effects(&[RevealsMemory, LoadsSymbols]),
     row(&["!pcr"], "!pcr [Processor]",
         "Shows a processor's control region.",
         "!pcr", processors::region)
-        .needs(&[Kernel]).effects(&[RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt]).effects(&[RevealsMemory, LoadsSymbols]),
     row(&["!prcb"], "!prcb [Processor]",
         "Shows a processor's control block: its threads, interrupts and times.",
         "!prcb", processors::block)
-        .needs(&[Kernel]).effects(&[RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt]).effects(&[RevealsMemory, LoadsSymbols]),
     row(&["!irql"], "!irql [Processor]",
         "Shows the interrupt request level that a processor had before it stopped.",
         "!irql", processors::irql)
-        .needs(&[Kernel]).effects(&[RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt]).effects(&[RevealsMemory, LoadsSymbols]),
     row(&["!irp"], "!irp Address [Detail]",
         "Shows an I/O request and its stack locations; any Detail adds its status and buffers.",
         "!irp @rdx 1", irp::parse)
-        .needs(&[Kernel]).effects(&[RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt]).effects(&[RevealsMemory, LoadsSymbols]),
     row(&["!drvobj"], "!drvobj Driver [Flags]",
         "Shows a driver object, by address or name. Flags: 1 its devices, 2 its routines, 4 with 1 each device in full.",
         "!drvobj \\Driver\\disk 3", drivers::driver)
-        .needs(&[Kernel]).effects(&[RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt]).effects(&[RevealsMemory, LoadsSymbols]),
     row(&["!devobj"], "!devobj Device",
         "Shows a device object, by address or name.",
         "!devobj \\Device\\Null", drivers::device)
-        .needs(&[Kernel]).effects(&[RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt]).effects(&[RevealsMemory, LoadsSymbols]),
     row(&["!devstack"], "!devstack Device",
         "Lists the stack that a device is in, from the top down.",
         "!devstack \\Device\\Null", drivers::stack)
-        .needs(&[Kernel]).effects(&[RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt]).effects(&[RevealsMemory, LoadsSymbols]),
     row(&["!object"], "!object Address [Flags] | !object Path [Flags]",
         "Shows a kernel object. Flags: 1 name and counts, 8 a directory's contents or a link's target, 10 optional headers, 20 its path.",
         "!object \\Driver", objects::parse)
-        .needs(&[Kernel]).effects(&[RevealsMemory, LoadsSymbols]),
+        .needs(&[Nt]).effects(&[RevealsMemory, LoadsSymbols]),
 ];
 
 /// An address that runs `command` on itself when clicked, unless it is null or unknown.
