@@ -13,6 +13,14 @@ const prerequisites = {
       process.platform === "linux" && ["gcc", "gdbserver"].every((it) => !spawnSync(it, ["--version"]).error),
     name: "Linux with gcc and gdbserver",
   },
+  guest: {
+    find: () =>
+      process.platform === "linux" &&
+      ["python3", "clang-19", "lld-link-19", "qemu-system-x86_64"].every(
+        (it) => !spawnSync(it, ["--version"]).error,
+      ),
+    name: "Linux with Python, clang-19, lld-19 and QEMU",
+  },
   wine: { find: canCrossBuild, name: "Wine and MinGW" },
 };
 

@@ -47,6 +47,7 @@
   frame KiSwapThread_SITE
 .endm
 
+#if !defined(GUEST)
   begin KiPageFault
   .seh_proc KiPageFault
   .seh_pushframe @code
@@ -63,6 +64,7 @@
 KiPageFault_SITE:
   int3
   .seh_endproc
+#endif
 
 // The frame of KiBugCheckDispatch, the KTRAP_FRAME, and the frame of the function that faulted.
 .macro trap
@@ -226,15 +228,20 @@ _CrashTrapFrame:
 #define CALLS(name, callee) routine C(name), name##_SITE, C(callee)
 #define CALLS_POINTER(name) routine C(name), name##_SITE
 
+// The guest has working ones.
+#if !defined(GUEST)
 CALLS_POINTER(KeBugCheck2)
 CALLS(KeBugCheckEx, KeBugCheck2)
 CALLS(KiBugCheckDispatch, KeBugCheckEx)
 CALLS_POINTER(IofCallDriver)
 CALLS(IopSynchronousServiceTail, IofCallDriver)
 CALLS(NtDeviceIoControlFile, IopSynchronousServiceTail)
+#endif
 CALLS_POINTER(KiSystemServiceCopyEnd)
+#if !defined(GUEST)
 CALLS_POINTER(PoIdle)
 CALLS(KiIdleLoop, PoIdle)
+#endif
 CALLS_POINTER(SwapContext)
 #if !defined(_M_IX86)
 CALLS(KiSwapContext, SwapContext)
@@ -272,6 +279,7 @@ CALLS(KiStartSystemThread, PspSystemThreadStartup)
   frame \routine
 .endm
 
+#if !defined(GUEST)
 stack C(CrashThread)
   frame KiBugCheckDispatch_SITE
   trap
@@ -283,6 +291,7 @@ end_stack C(CrashThread)
 
 stack C(IdleThread1)
 end_stack C(IdleThread1)
+#endif
 
 stack C(WorkerThread)
   waits_in KeRemoveQueue_SITE

@@ -1,26 +1,11 @@
 // What a debugger reads without symbols, and so finds at Windows' own offsets.
 
 #include "ke.h"
+#include "loader.h"
 
 extern char __ImageBase[];
 extern void *ObpRootDirectoryObject, *ObpTypeObjectType;
 
-typedef struct _KLDR_DATA_TABLE_ENTRY {
-  LIST_ENTRY InLoadOrderLinks;
-  void *ExceptionTable;
-  ULONG ExceptionTableSize;
-  void *GpValue, *NonPagedDebugInfo, *DllBase, *EntryPoint;
-  ULONG SizeOfImage;
-  UNICODE_STRING FullDllName, BaseDllName;
-  ULONG Flags;
-  USHORT LoadCount, SignatureLevel;
-  void *SectionPointer;
-  ULONG CheckSum, CoverageSectionSize;
-  void *CoverageSection, *LoadedImports, *Spare;
-  ULONG SizeOfImageNotRounded, TimeDateStamp;
-} MODULE;
-
-extern MODULE KernelModule, WidgetModule;
 LIST_ENTRY PsLoadedModuleList = LINKS(KernelModule.InLoadOrderLinks, WidgetModule.InLoadOrderLinks);
 
 // The writer fills in the kernel's size.
@@ -32,11 +17,7 @@ MODULE WidgetModule = {LINKS(PsLoadedModuleList, KernelModule.InLoadOrderLinks),
                        .FullDllName = STRING("\\SystemRoot\\System32\\drivers\\widget.sys"),
                        .BaseDllName = STRING("widget.sys"), .LoadCount = 1, .TimeDateStamp = TIMESTAMP};
 
-struct _UNLOADED_DRIVERS {
-  UNICODE_STRING Name;
-  ULONG_PTR StartAddress, EndAddress;
-  LARGE_INTEGER CurrentTime;
-} MiUnloadedDrivers[50] = {
+struct _UNLOADED_DRIVERS MiUnloadedDrivers[50] = {
     {STRING("gadget.sys"), DRIVER_BASE + 0x100000, DRIVER_BASE + 0x108000, {CRASH_TIME - 60 * SECONDS}},
     {STRING("gizmo.sys"), DRIVER_BASE + 0x200000, DRIVER_BASE + 0x20c000, {CRASH_TIME - 30 * SECONDS}},
 }, *MmUnloadedDrivers = MiUnloadedDrivers;
@@ -157,4 +138,7 @@ struct _KDDEBUGGER_DATA64 KdDebuggerDataBlock = {
     .OffsetEThreadIrpList = offsetof(ETHREAD, IrpList),
     .OffsetPrcbIdleThread = offsetof(KPRCB, IdleThread),
     .OffsetKThreadWaitReason = offsetof(KTHREAD, WaitReason),
+#if defined(GUEST)
+    .PteBase = PTE_BASE,
+#endif
 };

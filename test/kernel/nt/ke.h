@@ -88,6 +88,9 @@ typedef struct _KPRCB {
   ULONG InterruptCount, KernelTime, UserTime, DpcTime, InterruptTime;
   UCHAR VendorString[13];
   CONTEXT *Context;
+#if defined(GUEST)
+  ULONG64 KernelDirectoryTableBase;
+#endif
 } KPRCB;
 
 typedef struct _NT_TIB {

@@ -18,3 +18,6 @@ mod support;
 #[expect(dead_code, reason = "the tests of dumps use the rest")]
 #[path = "../dumps/toolchain.rs"]
 mod toolchain;
+
+#[allow(dead_code, reason = "not every request has a test of its own")]
+mod guest;
