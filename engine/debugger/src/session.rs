@@ -297,6 +297,13 @@ impl Session {
         result
     }
 
+    /// For another debugger, which cannot wait for a download. Image files fill the holes only of a target that cannot
+    /// run, since the session does not learn what becomes of any other.
+    pub fn lend_target<T>(&mut self, borrow: impl FnOnce(&Target) -> T) -> T {
+        let memory = if self.is_live() { self.modules.shared_captured() } else { self.target.memory.clone() };
+        self.without_downloads(|it| borrow(&Target { memory, ..it.target.clone() }))
+    }
+
     pub fn checkpoint(&self) -> Checkpoint {
         let context = self.scope.context.as_ref();
         let store = self.modules.store();

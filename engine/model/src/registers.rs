@@ -57,6 +57,11 @@ impl Registers {
         self
     }
 
+    /// Only those that are known in `other` too.
+    pub fn known_in(self, other: &Self) -> Self {
+        Registers { known: self.known & other.known, ..self }
+    }
+
     /// The values of those that are known, and no vectors.
     pub fn known_words(&self) -> impl Iterator<Item = u64> {
         (0..WORDS as u8).filter_map(|index| self.get(Register(index)))

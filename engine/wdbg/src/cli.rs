@@ -13,7 +13,8 @@ use crate::host::Search;
 #[command(
     after_help = "`wdbg analyze DUMP...` reports on dumps and folders of them. `wdbg lsp` is a language server \
                   for script files, `wdbg dap` a debug adapter, `wdbg sidecar` the editor's engine and `wdbg mcp` \
-                  a server for AI agents, each on standard input and output. `wdbg doctor` checks what live \
+                  a server for AI agents, each on standard input and output. `wdbg kd-serve` offers a \
+                  kernel target to WinDbg. `wdbg doctor` checks what live \
                   debugging and time travel need."
 )]
 #[command(group(ArgGroup::new("target").required(true).multiple(true)))]
@@ -109,34 +110,8 @@ pub struct Cli {
 const HARMLESS: [&str; 3] = ["-noshell", "-nosqm", "-snul"];
 
 impl Cli {
-    /// What follows the program's name is the program's, and stays as it is.
     pub fn from_cdb_arguments() -> Self {
-        let (command, mut given) = (Cli::command(), env::args_os().peekable());
-        let mut arguments = Vec::from_iter(given.next());
-        while let Some(argument) = given.next() {
-            let Some(name) = argument.to_str().and_then(|it| it.strip_prefix('-')).filter(|it| *it != "-")
-            else {
-                arguments.extend([argument].into_iter().chain(given.by_ref()));
-                break;
-            };
-            let is_named = |flag: &&clap::Arg| {
-                flag.get_long() == Some(name.trim_start_matches('-'))
-                    || flag.get_short().is_some_and(|it| name.chars().eq([it]))
-            };
-            let has_value =
-                command.get_arguments().find(is_named).is_some_and(|it| it.get_action().takes_values());
-            let is_left_out = name.trim_start_matches('-') == "dbgeng"
-                && given.peek().is_some_and(|it| it.as_encoded_bytes().starts_with(b"-"));
-            let is_long = name.len() > 1 && name.chars().all(|c| c.is_ascii_alphabetic());
-            match name {
-                "?" => arguments.push("--help".into()),
-                _ if HARMLESS.iter().any(|flag| argument == *flag) => {}
-                _ if is_long => arguments.push(OsString::from(format!("--{name}"))),
-                _ => arguments.push(argument.clone()),
-            }
-            arguments.extend((has_value && !is_left_out).then(|| given.next()).flatten());
-        }
-        Cli::parse_from(arguments)
+        Cli::parse_from(cdb_arguments(&Cli::command(), env::args_os()))
     }
 
     /// `None` for a file that is opened in the usual way.
@@ -179,6 +154,35 @@ impl Cli {
             lists.into_iter().flat_map(|(name, events)| events.iter().map(move |it| format!("{name} {it}")));
         fixed.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()).chain(listed).collect()
     }
+}
+
+/// Gives a flag of several letters its second dash. What follows the program's name is the program's, and stays as it is.
+pub fn cdb_arguments(command: &clap::Command, given: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut given = given.peekable();
+    let mut arguments = Vec::from_iter(given.next());
+    while let Some(argument) = given.next() {
+        let Some(name) = argument.to_str().and_then(|it| it.strip_prefix('-')).filter(|it| *it != "-") else {
+            arguments.extend([argument].into_iter().chain(given.by_ref()));
+            break;
+        };
+        let is_named = |flag: &&clap::Arg| {
+            flag.get_long() == Some(name.trim_start_matches('-'))
+                || flag.get_short().is_some_and(|it| name.chars().eq([it]))
+        };
+        let has_value =
+            command.get_arguments().find(is_named).is_some_and(|it| it.get_action().takes_values());
+        let is_left_out = name.trim_start_matches('-') == "dbgeng"
+            && given.peek().is_some_and(|it| it.as_encoded_bytes().starts_with(b"-"));
+        let is_long = name.len() > 1 && name.chars().all(|c| c.is_ascii_alphabetic());
+        match name {
+            "?" => arguments.push("--help".into()),
+            _ if HARMLESS.iter().any(|flag| argument == *flag) => {}
+            _ if is_long => arguments.push(OsString::from(format!("--{name}"))),
+            _ => arguments.push(argument.clone()),
+        }
+        arguments.extend((has_value && !is_left_out).then(|| given.next()).flatten());
+    }
+    arguments
 }
 
 fn process_named(name: &str) -> Result<u32> {

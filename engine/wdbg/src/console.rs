@@ -53,7 +53,7 @@ pub fn run(cli: Cli) -> Result<()> {
     }
 }
 
-fn open(host: &Rc<NativeHost<Terminal>>, cli: &Cli) -> Result<Session> {
+pub fn open(host: &Rc<NativeHost<Terminal>>, cli: &Cli) -> Result<Session> {
     let connection = cli.connection()?;
     let (path, attempt) = match (&connection, cli.dump.as_deref().unwrap_or_default()) {
         (Some(Connection::Launch(launch)), _) => (&*launch.program, format!("start {}", launch.program)),

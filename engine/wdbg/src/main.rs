@@ -7,6 +7,7 @@ mod dap;
 mod doctor;
 mod downloads;
 mod host;
+mod kd_serve;
 mod line_editor;
 mod lsp;
 mod mcp;
@@ -26,6 +27,7 @@ fn main() -> ExitCode {
         Some(word) if word == "dap" => dap::run().map(succeed),
         Some(word) if word == "sidecar" => sidecar::run().map(succeed),
         Some(word) if word == "doctor" => doctor::run(),
+        Some(word) if word == "kd-serve" => kd_serve::run().map(succeed),
         Some(word) if word == "analyze" => batch::run(),
         Some(word) if word == batch::CHILD_WORD => batch::serve_parent().map(succeed),
         Some(word) if word == "mcp" => mcp::run().map(succeed),

@@ -33,10 +33,12 @@ pub mod status {
     pub const EXCEPTION_NOT_HANDLED: u32 = 0x8001_0001;
     pub const BREAKPOINT: u32 = 0x8000_0003;
     pub const SINGLE_STEP: u32 = 0x8000_0004;
+    pub const WAKE_SYSTEM_DEBUGGER: u32 = 0x8000_0007;
     pub const NO_MORE_ENTRIES: u32 = 0x8000_001a;
     pub const UNSUCCESSFUL: u32 = 0xc000_0001;
     pub const INVALID_PARAMETER: u32 = 0xc000_000d;
     pub const NO_SUCH_FILE: u32 = 0xc000_000f;
+    pub const ACCESS_DENIED: u32 = 0xc000_0022;
     pub const NOT_SUPPORTED: u32 = 0xc000_00bb;
 
     pub fn is_success(status: u32) -> bool {

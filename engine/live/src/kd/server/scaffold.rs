@@ -1,0 +1,72 @@
+//! Over KD, a debugger learns of the kernel and its drivers only by reading memory. A small dump records them in
+//! other ways, so they are put back where the debugger will look.
+
+use wdbg_model::{Arch, Edits, KernelInfo, Module, ReadExt, Target, file_name, kd};
+
+#[derive(Default)]
+pub struct Scaffold {
+    pub bytes: Edits,
+    /// The head of the list that the debugger data block is in, or zero if there is no block.
+    pub data_list: u64,
+}
+
+impl Scaffold {
+    pub fn new(target: &Target, kernel: &KernelInfo) -> Self {
+        let (arch, mut scaffold) = (target.arch, Scaffold::default());
+        let Ok(memory) = target.memory() else { return scaffold };
+        // Windows leaves these addresses unused.
+        let spare = if arch == Arch::X86 { 0xffc0_0000 } else { 0xffff_f7ff_0000_0000 };
+        if let Some(next) = kernel.data.bytes.pointer(arch, 0) {
+            let is_head = memory.pointer(arch, next) == Some(kernel.data_address);
+            scaffold.data_list = if is_head { next } else { spare };
+            scaffold.put_pointers(arch, spare, &[kernel.data_address; 2][..if is_head { 0 } else { 2 }]);
+        }
+        if target.physical_memory.is_some() {
+            return scaffold;
+        }
+        if let Some(at) = kernel.data.address(kd::KI_BUG_CHECK_DATA).filter(|&it| memory.u8(it).is_none()) {
+            let check = kernel.bug_check;
+            scaffold.put_pointers(arch, at, &[&[check.code.into()][..], &check.parameters].concat());
+        }
+        if let Ok(modules) = target.modules() {
+            scaffold.list_drivers(arch, kernel.module_list, spare + 0x1000, &modules.loaded());
+        }
+        scaffold
+    }
+
+    /// Each entry is a `KLDR_DATA_TABLE_ENTRY`, followed by its path.
+    fn list_drivers(&self, arch: Arch, head: u64, mut at: u64, modules: &[Module]) {
+        const ENTRY_SIZE: u64 = 0x100;
+        let (word, mut previous) = (arch.pointer_size(), head);
+        let (checksum, timestamps) =
+            if arch == Arch::X86 { (0x40, [0x44, 0x58]) } else { (0x78, [0x80, 0x9c]) };
+        for module in modules {
+            let path = Vec::from_iter(module.path.encode_utf16().flat_map(u16::to_le_bytes));
+            let (text, size) = (at + ENTRY_SIZE, path.len() as u64);
+            let name_size = 2 * file_name(&module.path).encode_utf16().count() as u64;
+            self.put(at, &[0; ENTRY_SIZE as usize]);
+            self.put(text, &[&path[..], &[0, 0]].concat());
+            self.put_pointers(arch, previous, &[at]);
+            self.put_pointers(arch, at + word, &[previous]);
+            self.put_pointers(arch, at + 6 * word, &[module.base, 0, module.image.size.into()]);
+            self.put_pointers(arch, at + 9 * word, &[size | size << 16, text]);
+            self.put_pointers(arch, at + 11 * word, &[name_size | name_size << 16, text + size - name_size]);
+            self.put(at + checksum, &module.checksum.to_le_bytes());
+            timestamps.into_iter().for_each(|it| self.put(at + it, &module.image.timestamp.to_le_bytes()));
+            (previous, at) = (at, (text + size + 2).next_multiple_of(16));
+        }
+        self.put_pointers(arch, previous, &[head]);
+        self.put_pointers(arch, head.wrapping_add(word), &[previous]);
+    }
+
+    fn put_pointers(&self, arch: Arch, at: u64, values: &[u64]) {
+        let bytes =
+            values.iter().flat_map(|it| it.to_le_bytes().into_iter().take(arch.pointer_size() as usize));
+        self.put(at, &Vec::from_iter(bytes));
+    }
+
+    /// Past the limit on edits, the list of a damaged dump is cut short.
+    fn put(&self, at: u64, bytes: &[u8]) {
+        self.bytes.write(at, bytes).ok();
+    }
+}
