@@ -397,14 +397,19 @@ impl Session {
     /// Changes a live target's memory or else the session's copy, all or nothing. As in a process, what is not there cannot be written.
     pub(crate) fn write_memory(&self, address: u64, bytes: &[u8]) -> Result {
         self.memory()?.bytes(address, bytes.len() as u64).ok_or(Error::MEMORY)?;
-        self.modules.loaded.iter().for_each(LoadedModule::forget_function_entries);
+        self.forget_code();
         if let Some(execution) = &self.target.execution {
-            self.modules.last_frame.take();
             return Ok(execution
                 .write_memory(address, bytes)
                 .map_err(|error| format!("Unable to write memory: {error}"))?);
         }
         Ok(self.edits.write(address, bytes).map_err(|full| full.to_string())?)
+    }
+
+    /// Drops what a write to memory could make wrong.
+    pub(crate) fn forget_code(&self) {
+        self.modules.loaded.iter().for_each(LoadedModule::forget_function_entries);
+        self.modules.last_frame.take();
     }
 
     /// Runs something that must not write memory. If it tries to, nothing changes and this gives `None`.

@@ -5,7 +5,7 @@ pub mod dbgeng;
 pub mod files;
 mod gdb;
 pub mod kd;
-mod profiles;
+pub mod profiles;
 #[cfg(all(windows, target_arch = "x86_64"))]
 mod win32;
 pub mod wire;
@@ -78,7 +78,9 @@ pub fn connect(
         Connection::Attach { process_id } => local::attach(*process_id),
         Connection::Gdb { address, program } => gdb::connect(address, program.as_deref()),
         Connection::Kernel { connection } => kd::connect(connection, host, notices),
-        Connection::KernelProfile { profile } => kd::connect(&profiles::find(profile)?, host, notices),
+        Connection::KernelProfile { profile } => {
+            kd::connect(&profiles::find(profile)?.connection, host, notices)
+        }
         Connection::Dbgeng { path, folder } => dbgeng::open(path, folder.as_deref()),
     }
 }

@@ -16,7 +16,7 @@ pub enum ImageFormat {
 pub struct BuildId(pub Vec<u8>);
 
 /// What tells one build of a PE image from another. Of other images, only the size is known.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ImageId {
     pub timestamp: u32,
     pub size: u32,

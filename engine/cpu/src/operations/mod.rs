@@ -2,8 +2,10 @@
 //! a routine would do. Any other instruction makes what it writes unknown.
 
 mod arm64;
+mod transfers;
 mod x86;
 
+pub use transfers::{Transfer, transfers_to};
 use wdbg_model::{Arch, ReadAt, Register, registers};
 
 /// A general register by its number, a flag, or a value that lasts for one instruction.

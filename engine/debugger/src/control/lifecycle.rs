@@ -1,6 +1,8 @@
 //! Starting, restarting and leaving a live target, and following its modules.
 
-use wdbg_model::{Connection, Destination, Event, Target};
+use std::collections::HashSet;
+
+use wdbg_model::{Connection, Destination, Event, Module, Target};
 
 use super::{
     Control, Order, Reason,
@@ -109,6 +111,14 @@ impl Session {
         }
     }
 
+    pub(crate) fn reboot(&mut self, out: &mut Output, crashes: bool) -> Result {
+        self.outside_events()?;
+        self.execution()?
+            .reboot(crashes)
+            .map_err(|error| format!("Unable to stop the machine so: {error}"))?;
+        self.run_to_first_stop(out)
+    }
+
     pub(crate) fn detach(&mut self, out: &mut Output, passes_exception: bool) -> Result {
         let execution = self.execution()?;
         // It would run into the program's own `int 3` again, with no debugger there.
@@ -150,6 +160,24 @@ impl Session {
         self.set_up.holds = Default::default();
         self.control.traps.clear();
         self.forget_moment();
+    }
+
+    /// Reads the list of modules again, and gives those that have come and those that have gone with no event.
+    pub(crate) fn reread_modules(&mut self) -> Result<[Vec<Module>; 2]> {
+        let Some(modules) = self.target.modules.clone() else { return Ok(Default::default()) };
+        let before = modules.loaded();
+        modules.refresh();
+        let after = modules.loaded();
+        let only_in = |these: &[Module], those: &[Module]| {
+            let known = HashSet::<_>::from_iter(those.iter().map(|it| (it.base, it.image)));
+            Vec::from_iter(these.iter().filter(|it| !known.contains(&(it.base, it.image))).cloned())
+        };
+        let [come, gone] = [only_in(&after, &before), only_in(&before, &after)];
+        gone.iter().for_each(|it| self.leave_module(it));
+        if !come.is_empty() || !gone.is_empty() {
+            self.follow_modules()?;
+        }
+        Ok([come, gone])
     }
 
     /// Takes in the modules that have come and gone, and finds the breakpoints that were waiting for them.

@@ -18,6 +18,8 @@ use crate::{
 
 #[derive(Clone, Debug)]
 pub struct TraceSite {
+    /// For whoever reads its records.
+    pub label: &'static str,
     pub trap: Trap,
     /// A MASM expression. A pass at which it is zero is not recorded.
     pub condition: Option<String>,

@@ -24,6 +24,11 @@ impl Session {
         images
     }
 
+    /// Reads the list again, and gives the modules that have come and those that have gone.
+    pub fn refresh_modules(&mut self) -> super::Result<[Vec<Module>; 2]> {
+        Ok(self.reread_modules()?)
+    }
+
     pub fn unloaded_images(&self, filter: &str) -> Vec<Module> {
         let pattern = simple_pattern(filter);
         let is_match =

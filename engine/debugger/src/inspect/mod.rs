@@ -29,7 +29,7 @@ pub use variables::{Counts, Group, GroupKind, Handle, Handles, Page, Variable};
 use crate::{Session, args::Args, error::Error};
 pub use crate::{
     heap::{Backend, Block, Problem, Reach, State},
-    pool::{PoolChunk, PoolKind, Tag, Vicinity},
+    pool::{Allocation, PoolChunk, PoolKind, PoolTrace, PoolTraceStart, Tag, Vicinity},
 };
 
 pub type Result<T> = std::result::Result<T, Failure>;

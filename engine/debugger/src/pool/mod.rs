@@ -4,11 +4,13 @@ mod big;
 mod guess;
 mod heaps;
 mod tag;
+mod tracing;
 mod usage;
 
 use big::{BigEntry, BigTable};
 use heaps::Heaps;
 pub use tag::Tag;
+pub use tracing::{Allocation, PoolTrace, PoolTraceStart};
 pub use usage::{Census, Usage};
 use wdbg_model::{ReadAt, ReadExt};
 

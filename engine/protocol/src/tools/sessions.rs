@@ -47,6 +47,18 @@ pub static TOOLS: &[Tool] = &[
         run: None,
     },
     Tool {
+        name: "attach_kernel",
+        title: "Attach to a Kernel",
+        description: "Attaches to a live Windows kernel, in a new session, and stops the whole machine until you call \
+                      go or continue_async. Name a `profile`, which keeps the KDNET key out of the conversation. \
+                      With no argument it lists the profiles, and says how the user can add one: ask for that, never \
+                      for a key. If it times out, it goes on waiting: ask session_status, or give up with end_session.",
+        access: Access::Destructive,
+        input: schema::<AttachKernel>,
+        output: Some(schema::<Opened>),
+        run: None,
+    },
+    Tool {
         name: "end_session",
         title: "End Session",
         description: "Stops what a session is running, and closes it. A running debug_batch first runs its `always` \
@@ -114,6 +126,21 @@ pub struct LaunchProgram {
 #[serde(deny_unknown_fields)]
 pub struct AttachProcess {
     pub pid: u32,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AttachKernel {
+    /// The name of a connection that the user has stored on the server's machine.
+    pub profile: Option<String>,
+    /// In place of a profile: what WinDbg takes after -k, such as com:pipe,port=PATH. A key in it stays in the
+    /// conversation.
+    pub connection: Option<String>,
+    /// In place of either: the HOST:PORT of the GDB stub of a virtual machine that runs Windows.
+    pub gdb: Option<String>,
+    /// Has no effect: an attach always breaks in.
+    #[serde(rename = "experimental_break_on_connect")]
+    _breaks: Option<bool>,
 }
 
 // A misspelt `session_id` must not end the current session.

@@ -8,6 +8,7 @@ mod agent;
 mod full;
 mod gdb;
 mod handler;
+mod kernels;
 mod log;
 mod recording;
 mod safe;

@@ -1,6 +1,7 @@
 //! Running a target, and its hardware. The commands make orders, which `control` carries out.
 
 mod grammar;
+mod hardware;
 mod moving;
 mod process;
 pub mod switches;
@@ -119,6 +120,12 @@ pub static ROWS: &[Command] = &[
     live(&[".dvfree"], ".dvfree [/d] Address Size",
         "Frees memory in the process, or only decommits it (/d).",
         ".dvfree 10000 1000"),
+    live(&[".reboot"], ".reboot",
+        "Restarts the machine, and waits for its kernel to come back.",
+        ".reboot").needs(&[Execution, Kernel]).effects(RUNNING),
+    live(&[".crash"], ".crash",
+        "Makes the kernel stop with bug check E2, and write its dump.",
+        ".crash").needs(&[Execution, Kernel]).effects(RUNNING),
     live(&["ib", "iw", "id"], "{ib | iw | id} Port",
         "Reads a byte, a word or a double word from an I/O port.",
         "ib 3f8").needs(&[Ports]),
@@ -162,6 +169,7 @@ fn parse(name: &'static str, args: &mut Args) -> Result<Run> {
         b'g' | b'p' | b't' => moving::go_or_step(session, out, name, &operands),
         _ if name == "wt" => moving::watch(session, out, &operands),
         b'.' => process::act(session, out, name, &operands),
-        _ => Err(format!("{name} is not implemented for this target.").into()),
+        b'i' | b'o' => hardware::port(session, out, name, &operands),
+        _ => hardware::model_specific_register(session, out, &operands),
     })
 }

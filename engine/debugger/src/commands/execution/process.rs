@@ -22,6 +22,10 @@ pub fn act(session: &mut Session, out: &mut Output, name: &str, operands: &Opera
     }
     match name {
         ".restart" => session.restart(out),
+        ".reboot" | ".crash" => session.reboot(out, name == ".crash"),
+        ".kill" if session.has_kernel() => {
+            Err("A kernel's processes cannot be ended from here. .detach lets the machine go on, and .reboot restarts it.".into())
+        }
         ".detach" => session.detach(out, operands.has("/n")).and_then(|()| out.line("Detached")),
         ".kill" if operands.has("Process") => Err(Error::SYNTAX),
         ".kill" => session.kill(out).and_then(|()| out.line("Terminated")),

@@ -1,7 +1,9 @@
-//! `e*`, `f` and `m`. They change the session's copy of memory, never the dump.
+//! `e*`, `f` and `m`. They change a live target, or the session's copy of a dump's memory.
+
+use std::io::ErrorKind;
 
 use nom::number::complete::double;
-use wdbg_model::{Edits, EditsFull, ReadExt};
+use wdbg_model::{Edits, EditsFull, Memory, ReadExt};
 
 use super::{
     display::{caching, physical_switch},
@@ -25,10 +27,12 @@ pub enum Values {
     Bytes(Vec<u8>),
 }
 
-/// `e` without values: asks for one item after another.
-struct Asking {
+/// Where an `e` writes. Without values, it asks for one item after another.
+#[derive(Clone, Copy)]
+struct Entry {
     name: &'static str,
     address: u64,
+    is_physical: bool,
 }
 
 impl Values {
@@ -81,7 +85,11 @@ fn letter(name: &str) -> char {
 }
 
 pub fn enter(name: &'static str, args: &mut Args) -> Result<Run> {
-    let is_physical = physical_switch(args);
+    let is_physical = physical_switch(args) || name.starts_with('!');
+    if name.starts_with('!') {
+        caching(args.skip_space());
+    }
+    let name = name.trim_start_matches('!');
     let address = Expression::parse_address(args)?;
     args.asks |= args.is_at_end();
     // What a bare `e` takes depends on the last one, so that is read when it runs.
@@ -90,33 +98,42 @@ pub fn enter(name: &'static str, args: &mut Args) -> Result<Run> {
         _ => (Some(Values::parse(name, args)?), String::new(), args.syntax),
     };
     run(move |session, _| {
-        if is_physical {
-            return Err(physical_refusal(session));
-        }
         let name = if name == "e" { session.memory_state.last_entry } else { name };
         session.memory_state.last_entry = name;
-        let address = session.address(&address)?;
+        let address = if is_physical { session.evaluate(&address)? } else { session.address(&address)? };
+        let place = Entry { name, address, is_physical };
         match &values {
-            Some(values) => write_or_ask(session, name, address, values),
-            None => Args::apart(&text, syntax, |args| {
-                write_or_ask(session, name, address, &Values::parse(name, args)?)
-            }),
+            Some(values) => place.write_or_ask(session, values),
+            None => {
+                Args::apart(&text, syntax, |args| place.write_or_ask(session, &Values::parse(name, args)?))
+            }
         }
     })
 }
 
-fn write_or_ask(session: &mut Session, name: &'static str, address: u64, values: &Values) -> Result {
-    if values.is_empty() && !matches!(values, Values::Bytes(_)) {
-        session.interpreter.input = Some(Box::new(Asking { name, address }));
-        return Ok(());
+impl Entry {
+    fn write_or_ask(self, session: &mut Session, values: &Values) -> Result {
+        if values.is_empty() && !matches!(values, Values::Bytes(_)) {
+            session.interpreter.input = Some(Box::new(self));
+            return Ok(());
+        }
+        write(
+            session,
+            self.is_physical,
+            self.address,
+            &values.bytes(session, item_size(letter(self.name), session.arch()))?,
+        )
     }
-    session.write_memory(address, &values.bytes(session, item_size(letter(name), session.arch()))?)
 }
 
-impl Input for Asking {
+impl Input for Entry {
     fn prompt(&self, session: &Session) -> String {
         let size = item_size(letter(self.name), session.arch());
-        let old = session.memory().ok().and_then(|memory| memory.uint(self.address, size));
+        let memory: Option<&dyn Memory> = match self.is_physical {
+            true => session.target.physical_memory().ok().map(|it| it as _),
+            false => session.memory().ok(),
+        };
+        let old = memory.and_then(|memory| memory.uint(self.address, size));
         format!("{} {}", session.arch().format(self.address), digits(old, size as usize))
     }
 
@@ -124,7 +141,7 @@ impl Input for Asking {
     fn take(&mut self, session: &mut Session, args: &mut Args) -> Result {
         let size = item_size(letter(self.name), session.arch());
         let bytes = Values::parse(self.name, args)?.bytes(session, size)?;
-        session.write_memory(self.address, &bytes)?;
+        write(session, self.is_physical, self.address, &bytes)?;
         self.address = self.address.wrapping_add(size.max(bytes.len() as u64));
         Ok(())
     }
@@ -139,11 +156,10 @@ pub fn fill(name: &'static str, args: &mut Args) -> Result<Run> {
         return Err(Error::SYNTAX);
     }
     run(move |session, out| {
-        if name == "fp" {
-            return Err(physical_refusal(session));
-        }
         let (address, count) = editable(session, &range)?;
-        session.write_memory(
+        write(
+            session,
+            name == "fp",
             address,
             &Vec::from_iter(pattern.bytes(session, 1)?.into_iter().cycle().take(count as usize)),
         )?;
@@ -169,9 +185,13 @@ pub fn editable(session: &Session, range: &Range) -> Result<(u64, u64)> {
         .ok_or_else(|| EditsFull.to_string().into())
 }
 
-fn physical_refusal(session: &Session) -> Error {
-    session
-        .target
-        .physical_memory()
-        .map_or_else(Error::from, |_| "This target's physical memory cannot be written.".into())
+fn write(session: &Session, is_physical: bool, address: u64, bytes: &[u8]) -> Result {
+    if !is_physical {
+        return session.write_memory(address, bytes);
+    }
+    session.forget_code();
+    session.target.physical_memory()?.write(address, bytes).map_err(|error| match error.kind() {
+        ErrorKind::Unsupported => "This target's physical memory cannot be written.".into(),
+        _ => format!("Unable to write physical memory: {error}").into(),
+    })
 }

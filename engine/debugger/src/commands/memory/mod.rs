@@ -86,7 +86,7 @@ pub static ROWS: &[Command] = &[
         .needs(&[Memory]).effects(&[RevealsMemory, LoadsSymbols]),
 
     row(&["eb", "ew", "ed", "eq", "ep", "ef", "eD", "e"], "e[b|w|d|q|p|f|D] [/p] Address [Values]",
-        "Writes bytes, words, dwords, qwords, pointers, floats or doubles, for this session only. Without values, it asks for them.",
+        "Writes bytes, words, dwords, qwords, pointers, floats or doubles. A dump's file is never changed. Without values, it asks for them.",
         "ed @$csp 1 2", edit::enter)
         .needs(&[Memory]).effects(WRITES),
     row(&["ea", "eu", "eza", "ezu"], "e[z]{a|u} [/p] Address \"Text\"",
@@ -97,6 +97,10 @@ pub static ROWS: &[Command] = &[
         "Fills memory with a pattern.",
         "f @$csp L10 0 ff", edit::fill)
         .needs(&[Memory]).effects(WRITES),
+    row(&["!eb", "!ed"], "!e{b|d} [[c] | [uc] | [wc]] Address Values",
+        "Writes bytes or dwords to a live machine's physical memory.",
+        "!eb 1000 90", edit::enter)
+        .needs(&[PhysicalMemory]).effects(WRITES),
     row(&["fp"], "fp [[c] | [uc] | [wc]] Range Bytes",
         "Fills physical memory with a pattern.",
         "fp [uc] 1000 L10 0", edit::fill)

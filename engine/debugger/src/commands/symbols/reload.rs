@@ -25,6 +25,7 @@ struct Reload {
     mode: Mode,
     is_verbose: bool,
     is_literal: bool,
+    is_for_kernel: bool,
     name: Option<String>,
     /// After `=`: the base, and perhaps the size and the timestamp.
     placement: Vec<Expression>,
@@ -47,6 +48,7 @@ pub fn reload(_: &str, args: &mut Args) -> Result<Run> {
         mode: EXPLICIT,
         is_verbose: false,
         is_literal: false,
+        is_for_kernel: false,
         name: None,
         placement: Vec::new(),
     };
@@ -61,7 +63,7 @@ pub fn reload(_: &str, args: &mut Args) -> Result<Run> {
             "w" => reload.is_literal = true,
             // A dump has one list of modules, and a reload here is never lazy.
             "d" | "f" | "s" | "user" => {}
-            "n" => return Err("/n reloads kernel symbols, and this is not a kernel target.".into()),
+            "n" => reload.is_for_kernel = true,
             _ => return Err(Error::SYNTAX),
         }
     }
@@ -79,6 +81,9 @@ pub fn reload(_: &str, args: &mut Args) -> Result<Run> {
 
 impl Reload {
     fn run(&self, session: &mut Session, out: &mut Output) -> Result {
+        if self.is_for_kernel && !session.has_kernel() {
+            return Err("/n reloads kernel symbols, and this is not a kernel target.".into());
+        }
         let pattern = Pattern::new(self.name.as_deref().map_or("*", file_name));
         let matches = |text: &str| match self.name.as_deref().filter(|_| self.is_literal) {
             Some(name) => file_name(name).eq_ignore_ascii_case(text),
@@ -86,6 +91,7 @@ impl Reload {
         };
         let is_named = |module: &Module| matches(file_name(&module.path)) || matches(file_stem(&module.path));
         if matches!(self.action, Action::Load | Action::LoadUnloaded) {
+            session.reread_modules()?;
             let additions = self.additions(session, &is_named)?;
             session.add_modules(additions);
         }

@@ -2,9 +2,10 @@
 
 mod heap;
 mod pool;
+mod pool_trace;
 mod shapes;
 
-use super::{Access::ReadOnly, Tool, inspect::query::row};
+use super::{Access::*, Tool, inspect::query::row};
 
 pub static TOOLS: &[Tool] = &[
     row::<pool::FindTag>(
@@ -32,6 +33,20 @@ pub static TOOLS: &[Tool] = &[
         "Check the Pool",
         "Says where a walk of the kernel pool met damage or memory that the dump lacks, and which symbols it lacks.",
         ReadOnly,
+    ),
+    row::<pool_trace::Start>(
+        "pool_trace",
+        "Trace a Driver's Allocations",
+        "Arms a breakpoint on each of one driver's calls of a pool allocator, in a live kernel. While the target runs, \
+         each call's size, tag, result and thread are recorded, and it stops when the trace is full. Call \
+         continue_async, make the driver work, and then call wait_for_stop or break_in, and pool_trace_read.",
+        Destructive,
+    ),
+    row::<pool_trace::Read>(
+        "pool_trace_read",
+        "Read the Pool Trace",
+        "Lists the allocations that pool_trace has recorded, and with `stop` disarms it.",
+        Additive,
     ),
     row::<heap::List>(
         "heap_list",

@@ -64,7 +64,7 @@ pub struct Diagnostics {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Tag {
+pub struct Tag {
     /// Null if it is not known. A dot stands for a byte that cannot be printed.
     tag: Option<String>,
     /// 0x and its four bytes, in the order of memory.

@@ -26,7 +26,7 @@ pub struct ModuleArguments {
     filter: Option<String>,
     /// How many rows: 64 by default, and 2000 at most.
     limit: Option<usize>,
-    /// Has no effect on a dump, whose list is fixed.
+    /// First read a live kernel's list again, for drivers that came or went unseen. It fetches no symbols.
     refresh: Option<bool>,
 }
 
@@ -87,6 +87,16 @@ impl Query for ModuleArguments {
 
     fn answer(self, session: &mut Session, notes: &mut Vec<String>) -> Result<Modules> {
         let limit = within("limit", self.limit.unwrap_or(DEFAULT_ROWS), ROW_LIMIT)?;
+        if self.refresh == Some(true) {
+            notes.push(match session.refresh_modules()?.map(|it| it.len()) {
+                [0, 0] if !session.is_live() => {
+                    "The list of modules has not changed, so there was nothing to refresh.".into()
+                }
+                [come, gone] => {
+                    format!("The list was read again: {come} modules were added, and {gone} removed.")
+                }
+            });
+        }
         let filter = self.filter.as_deref().unwrap_or_default().trim();
         let filter = if filter.contains(['*', '?']) { filter.into() } else { format!("*{filter}*") };
         let (loaded, unloaded) = (session.images(&filter), session.unloaded_images(&filter));
@@ -95,9 +105,6 @@ impl Query for ModuleArguments {
         let unloaded_rows = unloaded_matched.min(limit.saturating_sub(matched).max(limit / 4));
         if matched + unloaded_matched > limit {
             notes.push(format!("Some are left out. Narrow `filter`, or raise `limit` up to {ROW_LIMIT}."));
-        }
-        if self.refresh == Some(true) {
-            notes.push("A dump's list of modules is fixed, so there was nothing to refresh.".into());
         }
         Ok(Modules {
             loaded: session.summary().module_count,

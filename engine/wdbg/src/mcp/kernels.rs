@@ -1,0 +1,44 @@
+//! What `attach_kernel` attaches to. Nothing that it says repeats an argument, since that may hold a key.
+
+use serde_json::Value;
+use wdbg_live::profiles;
+use wdbg_model::{Connection, KernelConnection};
+use wdbg_protocol::tools::{Category, Failure, TargetCreated, sessions::AttachKernel};
+
+pub const KIND: &str = "kernel";
+
+/// In seconds. A KDNET target offers itself every few, and takes a while longer after a boot.
+const USUAL_WAIT: u64 = 30;
+
+/// What to call the target, and how to reach it.
+pub fn destination(arguments: Value) -> Result<(String, Connection), Failure> {
+    let refusal =
+        |why: String| Failure { target: Some(TargetCreated::No), ..Category::InvalidArgument.because(why) };
+    let AttachKernel { profile, connection, gdb, .. } = serde_json::from_value(arguments)
+        .map_err(|_| refusal("The arguments are wrong: `profile`, `connection` and `gdb` are strings, and there are no others.".into()))?;
+    match [profile, connection, gdb].map(|it| it.filter(|it| !it.trim().is_empty())) {
+        [Some(name), None, None] => {
+            let found = profiles::find(&name).map_err(|error| refusal(error.to_string()))?;
+            Ok((found.name, Connection::Kernel { connection: found.connection }))
+        }
+        [None, Some(text), None] => {
+            let connection = KernelConnection(text);
+            Ok((connection.to_string(), Connection::Kernel { connection }))
+        }
+        [None, None, Some(address)] if address.contains('=') => {
+            Err(refusal("`gdb` is HOST:PORT, or the path of a socket.".into()))
+        }
+        [None, None, Some(address)] => Ok((address.clone(), Connection::Gdb { address, program: None })),
+        [None, None, None] => Err(refusal(match profiles::all() {
+            Ok(all) => format!("Nothing was attached to: name a `profile`. {}", profiles::advice(&all)),
+            Err(error) => error.to_string(),
+        })),
+        _ => Err(refusal("Give only one of `profile`, `connection` and `gdb`.".into())),
+    }
+}
+
+pub fn waiting(seconds: u64) -> String {
+    let doubt = ". That is longer than a link takes to come up: check that the machine runs with debugging on, and \
+                 that the port and key are its own. end_session gives up";
+    format!("waiting for the machine for {seconds} s{}", if seconds > USUAL_WAIT { doubt } else { "" })
+}
