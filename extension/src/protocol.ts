@@ -488,7 +488,11 @@ address: string,
 /**
  * The ELF file of what it runs. Only a stub that does not name its program needs it.
  */
-program?: string, } | { "kind": "kernel", connection: KernelConnection, } | { "kind": "kernelProfile", profile: string, } | { "kind": "dbgeng", path: string, 
+program?: string, } | { "kind": "kernel", connection: KernelConnection, } | { "kind": "kernelProfile", profile: string, } | { "kind": "dbgengKernel", 
+/**
+ * Without one, it is the kernel of the engine's own machine.
+ */
+connection?: KernelConnection, folder?: string, } | { "kind": "dbgeng", path: string, 
 /**
  * The folder that holds `dbgeng.dll`, if it is not to be searched for.
  */

@@ -1,6 +1,7 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import fs from "node:fs";
+import path from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { folderWith, wdbg } from "./files";
 
@@ -10,10 +11,11 @@ export function startServer(...flags) {
 }
 
 export async function startServerWith([command, ...words], ...flags) {
+  const profiles = path.join(folderWith(), "profiles.json");
   const transport = new StdioClientTransport({
     command,
     args: [...words, "mcp", ...(flags.includes("-y") ? [] : ["-y", folderWith()]), ...flags],
-    env: { WINDBG_VSCODE_SYMBOL_CACHE: folderWith() },
+    env: { WINDBG_VSCODE_SYMBOL_CACHE: folderWith(), WINDBG_MCP_PROFILES: profiles },
   });
   const client = new Client({ name: "test", version: "1" });
   await client.connect(transport);
@@ -43,6 +45,8 @@ export async function startServerWith([command, ...words], ...flags) {
   return {
     client,
     pid: transport.pid,
+    /** The file of kernel profiles, which is not there yet. */
+    profiles,
     tools,
     call,
     ok,

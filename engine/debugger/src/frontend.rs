@@ -51,7 +51,7 @@ pub trait Frontend: Fetcher {
 pub fn needs_sidecar(connection: &Connection) -> String {
     match connection {
         Connection::Dbgeng { .. } => "Only WinDbg's own engine can replay a time-travel (TTD) trace or load an extension DLL. That needs Windows, WinDbg ('winget install Microsoft.WinDbg'), and the native wdbg.exe as a sidecar in a trusted workspace.",
-        _ => "A live process needs the native wdbg, as a sidecar.",
+        _ => "A live process or kernel needs the native wdbg, as a sidecar.",
     }
     .into()
 }

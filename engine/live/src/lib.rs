@@ -81,6 +81,9 @@ pub fn connect(
         Connection::KernelProfile { profile } => {
             kd::connect(&profiles::find(profile)?.connection, host, notices)
         }
+        Connection::DbgengKernel { connection, folder } => {
+            dbgeng::attach(connection.as_ref(), folder.as_deref(), notices)
+        }
         Connection::Dbgeng { path, folder } => dbgeng::open(path, folder.as_deref()),
     }
 }

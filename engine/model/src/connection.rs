@@ -27,6 +27,14 @@ pub enum Connection {
     KernelProfile {
         profile: String,
     },
+    /// A kernel that the DbgEng of an installed WinDbg attaches to. It is only looked at.
+    DbgengKernel {
+        /// Without one, it is the kernel of the engine's own machine.
+        #[ts(optional)]
+        connection: Option<KernelConnection>,
+        #[ts(optional)]
+        folder: Option<String>,
+    },
     /// A time-travel trace or a dump, read by the DbgEng of an installed WinDbg.
     Dbgeng {
         path: String,

@@ -18,14 +18,14 @@ use crate::host::Search;
                   debugging and time travel need."
 )]
 #[command(group(ArgGroup::new("target").required(true).multiple(true)))]
-#[command(group(ArgGroup::new("source").args(["dump", "gdb", "kernel", "profile", "process_id", "process_name"])))]
+#[command(group(ArgGroup::new("source").args(["dump", "gdb", "kernel", "profile", "is_local_kernel", "process_id", "process_name"])))]
 pub struct Cli {
     /// The dump or time-travel trace to open
     #[arg(short = 'z', value_name = "DUMP", group = "target")]
     pub dump: Option<String>,
 
-    /// Open it with the engine of an installed WinDbg, which loads extension DLLs. A trace always is
-    #[arg(long, value_name = "FOLDER", requires = "dump", conflicts_with_all = ["program", "gdb", "process_id", "process_name"])]
+    /// Open it with the engine of an installed WinDbg, which loads extension DLLs. A trace always is. A kernel is then only looked at
+    #[arg(long, value_name = "FOLDER", requires = "source", conflicts_with_all = ["program", "gdb", "profile", "process_id", "process_name"])]
     dbgeng: Option<Option<String>>,
 
     /// A program to start, and its arguments. It comes last
@@ -43,6 +43,10 @@ pub struct Cli {
     /// The same, by the name of a profile, which keeps its key off the command line
     #[arg(long, value_name = "NAME", group = "target", conflicts_with = "program")]
     profile: Option<String>,
+
+    /// Look at this machine's own kernel, through the engine of an installed WinDbg
+    #[arg(long = "kl", group = "target", conflicts_with = "program")]
+    is_local_kernel: bool,
 
     /// A process to attach to, by its decimal id
     #[arg(short = 'p', value_name = "PID", group = "target")]
@@ -119,7 +123,11 @@ impl Cli {
         if let Some((path, folder)) = self.dump.clone().zip(self.dbgeng.clone()) {
             return Ok(Some(Connection::Dbgeng { path, folder }));
         }
-        if let Some(connection) = self.kernel.clone().map(KernelConnection) {
+        let connection = self.kernel.clone().map(KernelConnection);
+        if self.is_local_kernel || connection.is_some() && self.dbgeng.is_some() {
+            return Ok(Some(Connection::DbgengKernel { connection, folder: self.dbgeng.clone().flatten() }));
+        }
+        if let Some(connection) = connection {
             return Ok(Some(Connection::Kernel { connection }));
         }
         if let Some(profile) = self.profile.clone() {

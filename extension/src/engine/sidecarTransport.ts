@@ -36,11 +36,22 @@ interface Pending {
   reject(death: EngineDied): void;
 }
 
+const MACHINE_FATE = "The machine may be stopped, or stop at a breakpoint, until a debugger attaches again.";
+
 /** What becomes of a target whose sidecar is killed. */
 const FATES: Partial<Record<Connection["kind"], string>> = {
   launch: "The program that it launched ends with it.",
   attach: "The process goes on, but on Windows may crash at a breakpoint that was left in it.",
   gdb: "The stub may still have its breakpoints.",
+  kernel: MACHINE_FATE,
+  kernelProfile: MACHINE_FATE,
+};
+
+/** The connections that need a sidecar of a certain system. */
+const TROUBLES: Partial<Record<Connection["kind"], Trouble>> = {
+  launch: "process",
+  attach: "process",
+  dbgeng: "dbgeng",
 };
 
 /** Time for ssh to connect, or for Wine to make its folders. */
@@ -79,8 +90,8 @@ export class SidecarTransport implements Transport {
     const response = (await this.send(request, listener, this.greeted)) as Response;
     const kind = request.method === "open" ? request.params.connection?.kind : undefined;
     if (kind && "error" in response) {
-      const trouble = kind === "dbgeng" ? kind : "process";
-      if (kind !== "gdb") response.error.message = this.advise(response.error.message, trouble);
+      const trouble = TROUBLES[kind];
+      if (trouble) response.error.message = this.advise(response.error.message, trouble);
     } else if (kind) this.fate = FATES[kind];
     return response;
   }

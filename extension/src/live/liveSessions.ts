@@ -84,10 +84,14 @@ async function withProgressIfSlow(
   work: Promise<void>,
   cancel: () => void,
 ): Promise<void> {
+  const start = Date.now();
   const timer = setTimeout(() => {
-    void vscode.window.withProgress(options, (_, token) => {
+    void vscode.window.withProgress(options, (progress, token) => {
       token.onCancellationRequested(cancel);
-      return work;
+      // A kernel that will never answer looks like one that is still starting, but for the time.
+      const show = () => progress.report({ message: `${Math.round((Date.now() - start) / 1000)} s` });
+      const clock = setInterval(show, 1000);
+      return work.finally(() => clearInterval(clock));
     });
   }, SLOW_MS);
   await work.finally(() => clearTimeout(timer));

@@ -20,6 +20,11 @@ export function targetOf(configuration: DebugConfiguration): Target {
 function reach(configuration: DebugConfiguration): Target {
   if (configuration.request === "attach") {
     const [address, program] = [string(configuration, "gdb"), string(configuration, "program")];
+    const [profile, connection] = [string(configuration, "profile"), string(configuration, "kernel")];
+    if (profile && connection)
+      throw new Error('In the launch configuration, give "profile" or "kernel", not both.');
+    if (profile) return targetThrough({ kind: "kernelProfile", profile }, "");
+    if (connection) return targetThrough({ kind: "kernel", connection }, "");
     if (address) return targetThrough({ kind: "gdb", address, program }, program ?? "");
     return targetThrough({ kind: "attach", processId: processId(configuration.processId) }, "");
   }

@@ -1,4 +1,4 @@
-//! Loads DbgEng, opens a file with it, and runs its commands. All of this stays on the worker's thread.
+//! Loads DbgEng, opens a target with it, and runs its commands. All of this stays on the worker's thread.
 
 use std::{
     cell::RefCell,
@@ -6,11 +6,11 @@ use std::{
     ffi::c_void,
     io,
     mem::{take, transmute},
-    path::Path,
+    path::{Path, PathBuf},
     ptr::null_mut,
 };
 
-use wdbg_model::{Arch, ForeignCommand, SearchPaths};
+use wdbg_model::{Arch, ForeignCommand, KernelConnection, SearchPaths};
 use windows::{
     Win32::System::{
         Diagnostics::Debug::{
@@ -41,26 +41,51 @@ pub struct Engine {
     paths: RefCell<SearchPaths>,
 }
 
+pub enum Source {
+    File(PathBuf),
+    /// Without a connection, that of this machine.
+    Kernel(Option<KernelConnection>),
+}
+
 impl Engine {
-    pub fn open(folder: &Path, path: &Path) -> io::Result<Self> {
-        let beside = path.parent().unwrap_or(path).display().to_string();
+    pub fn open(folder: &Path, source: &Source) -> io::Result<Self> {
+        let beside = match source {
+            Source::File(path) => path.parent().unwrap_or(path),
+            Source::Kernel(_) => folder,
+        };
+        let beside = beside.display().to_string();
         let engine = create_client(folder).and_then(|client| Engine::new(client, beside)).map_err(|error| {
             io::Error::other(format!(
                 "The dbgeng.dll in {} cannot be loaded: {error}. It must be for this processor, with the other files of its WinDbg beside it. Check them with 'wdbg doctor'.",
                 folder.display()
             ))
         })?;
-        // SAFETY: Plain calls. A file is not read until the first wait.
-        let open = || unsafe {
-            engine.client.OpenDumpFileWide(&HSTRING::from(path), 0)?;
-            engine.control.WaitForEvent(0, INFINITE)
+        let opened = match source {
+            Source::File(_) => engine.explained(|| engine.attach(source)).map_err(|error| {
+                format!("The file cannot be opened. {error} Check that it is complete, and that WinDbg is up to date.")
+            }),
+            Source::Kernel(None) => engine.explained(|| engine.attach(source)).map_err(|error| {
+                format!("The local kernel cannot be attached to. {error} It needs an administrator, and a Windows that was started after 'bcdedit /debug on' and 'bcdedit /dbgsettings local'.")
+            }),
+            // What the engine says may have the key.
+            Source::Kernel(Some(_)) => engine.attach(source).map_err(|error| format!("{error} Check the connection.")),
         };
-        let opened = engine.explained(|| open().map_err(failure));
-        opened.map(|()| engine).map_err(|error| {
-            io::Error::other(format!(
-                "The file cannot be opened. {error} Check that it is complete, and that WinDbg is up to date."
-            ))
-        })
+        opened.map(|()| engine).map_err(io::Error::other)
+    }
+
+    fn attach(&self, source: &Source) -> io::Result<()> {
+        // SAFETY: Plain calls. Nothing is read until the first wait.
+        let attach = || unsafe {
+            match source {
+                Source::File(path) => self.client.OpenDumpFileWide(&HSTRING::from(&**path), 0),
+                Source::Kernel(None) => self.client.AttachKernelWide(DEBUG_ATTACH_LOCAL_KERNEL, None),
+                Source::Kernel(Some(connection)) => self
+                    .client
+                    .AttachKernelWide(DEBUG_ATTACH_KERNEL_CONNECTION, &HSTRING::from(&connection.0)),
+            }?;
+            self.control.WaitForEvent(0, INFINITE)
+        };
+        attach().map_err(failure)
     }
 
     /// Adds the last lines that the engine has printed to a failure.

@@ -1,4 +1,4 @@
-//! What the engine says of a user-mode target at one moment.
+//! What the engine says of a target at one moment.
 //!
 //! SAFETY, for every call here: each buffer is as large as the size that is passed with it.
 
@@ -110,6 +110,23 @@ impl View<'_> {
             address = Some(self.arch.truncate(next.ok()?)).filter(|&it| it > address)?;
         }
         Some(address)
+    }
+
+    pub fn kernel_base(self) -> u64 {
+        let mut base = 0u64;
+        unsafe {
+            self.engine.data.ReadDebuggerData(DEBUG_DATA_KernBase, (&raw mut base).cast(), 8, None).ok()
+        };
+        self.arch.truncate(base)
+    }
+
+    pub fn physical_bytes(self, address: u64, size: usize) -> Vec<u8> {
+        let (mut bytes, mut count) = (vec![0u8; size], 0);
+        let read = unsafe {
+            self.engine.data.ReadPhysical(address, bytes.as_mut_ptr().cast(), size as u32, Some(&mut count))
+        };
+        bytes.truncate(read.map_or(0, |()| count as usize));
+        bytes
     }
 
     pub fn regions(self) -> Vec<Region> {

@@ -1,4 +1,4 @@
-//! Dumps and time-travel traces, read by the DbgEng of the user's own WinDbg.
+//! Dumps, time-travel traces and the local kernel, read by the DbgEng of the user's own WinDbg.
 //!
 //! The engine has a thread to itself (`worker`), since its calls block and only another thread can interrupt them.
 
@@ -9,6 +9,8 @@ mod engine;
 #[cfg(windows)]
 mod inspection;
 pub mod install;
+#[cfg(windows)]
+mod kernel;
 #[cfg(windows)]
 mod model;
 #[cfg(windows)]
@@ -26,7 +28,7 @@ mod wording;
 mod worker;
 
 #[cfg(windows)]
-pub use {packages::is_elevated, services::open};
+pub use {kernel::attach, packages::is_elevated, services::open};
 
 #[cfg(not(windows))]
 pub fn open(_path: &str, _folder: Option<&str>) -> std::io::Result<wdbg_model::Target> {
@@ -34,6 +36,17 @@ pub fn open(_path: &str, _folder: Option<&str>) -> std::io::Result<wdbg_model::T
         "Time-travel traces and extension DLLs need WinDbg's own engine, which runs only on Windows. Run wdbg.exe there, or reach it through ssh. {}",
         install::GET_WINDBG
     )))
+}
+
+#[cfg(not(windows))]
+pub fn attach(
+    _: Option<&wdbg_model::KernelConnection>,
+    _: Option<&str>,
+    _: wdbg_model::Notices,
+) -> std::io::Result<wdbg_model::Target> {
+    Err(std::io::Error::other(
+        "Local kernel debugging needs WinDbg's own engine, on the Windows machine that is to be looked at. Run wdbg.exe there, or attach to that machine from here, as with -k.",
+    ))
 }
 
 #[cfg(not(windows))]

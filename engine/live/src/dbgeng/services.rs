@@ -14,7 +14,13 @@ use wdbg_model::{
     at_most, read_pieces,
 };
 
-use super::{engine::failure, inspection::View, install::Installation, replay::Replay, worker::Worker};
+use super::{
+    engine::{Source, failure},
+    inspection::View,
+    install::Installation,
+    replay::Replay,
+    worker::Worker,
+};
 
 const PAGE: u64 = 0x1000;
 const PAGES_KEPT: usize = 4096;
@@ -36,22 +42,18 @@ struct Moment {
     regions: OnceCell<Rc<[Region]>>,
 }
 
-/// Of a kernel, it offers nothing but the engine's commands.
+/// Of a kernel's dump, it offers nothing but the engine's commands.
 pub fn open(path: &str, folder: Option<&str>) -> io::Result<Target> {
     let installation = Installation::find(folder)?;
     let is_trace = Path::new(path).extension().is_some_and(|it| it.eq_ignore_ascii_case("run"));
     if let Some(problem) = installation.replay_problem().filter(|_| is_trace) {
         return Err(io::Error::other(problem));
     }
-    let worker = Worker::open(installation.runnable_folder()?, path::absolute(path)?)?;
-    let (arch, is_kernel, is_trace) = worker.ask(move |engine| {
-        Ok((engine.arch(), engine.is_kernel().map_err(failure)?, is_trace || engine.is_trace()))
-    })?;
-    let arch = arch.ok_or_else(|| {
-        io::Error::other("This file is from a processor other than x64, x86 and ARM64. Open it in WinDbg.")
-    })?;
-    let services =
-        Rc::new(Services { worker, arch, moment: RefCell::default(), known_modules: RefCell::default() });
+    let services = Services::start(&installation, Source::File(path::absolute(path)?))?;
+    let (is_kernel, is_trace) = services
+        .worker
+        .ask(move |engine| Ok((engine.is_kernel().map_err(failure)?, is_trace || engine.is_trace())))?;
+    let arch = services.arch;
     let mut target = match is_trace {
         true => {
             Target::new(arch, "Time travel trace", "Time Travel Trace: Only recorded memory is available")
@@ -88,6 +90,14 @@ impl Default for Moment {
 }
 
 impl Services {
+    pub fn start(installation: &Installation, source: Source) -> io::Result<Rc<Self>> {
+        let worker = Worker::open(installation.runnable_folder()?, source)?;
+        let arch = worker.ask(|engine| Ok(engine.arch()))?.ok_or_else(|| {
+            io::Error::other("This target has a processor other than x64, x86 and ARM64. Open it in WinDbg.")
+        })?;
+        Ok(Rc::new(Services { worker, arch, moment: RefCell::default(), known_modules: RefCell::default() }))
+    }
+
     pub fn forget(&self) {
         self.moment.take();
     }
@@ -97,12 +107,12 @@ impl Services {
     }
 
     /// What cannot be had is empty.
-    fn look<T: Default + Send + 'static>(&self, read: impl FnOnce(View) -> T + Send + 'static) -> T {
+    pub fn look<T: Default + Send + 'static>(&self, read: impl FnOnce(View) -> T + Send + 'static) -> T {
         let arch = self.arch;
         self.worker.ask(move |engine| Ok(read(View { engine, arch }))).unwrap_or_default()
     }
 
-    fn bytes(&self, address: u64, size: usize) -> Vec<u8> {
+    pub fn bytes(&self, address: u64, size: usize) -> Vec<u8> {
         self.look(move |view| {
             let mut bytes = vec![0; size];
             let count = view.read_at(address, &mut bytes);

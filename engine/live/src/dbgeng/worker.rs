@@ -14,7 +14,10 @@ use std::{
 
 use wdbg_model::{Host, Show};
 
-use super::{callbacks::Interrupter, engine::Engine};
+use super::{
+    callbacks::Interrupter,
+    engine::{Engine, Source},
+};
 
 /// DbgEng has one set of targets for the whole process.
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
@@ -44,13 +47,13 @@ enum Report<T> {
 }
 
 impl Worker {
-    pub fn open(engine_folder: PathBuf, path: PathBuf) -> io::Result<Self> {
+    pub fn open(engine_folder: PathBuf, source: Source) -> io::Result<Self> {
         if IS_IN_USE.swap(true, Ordering::SeqCst) {
             return Err(io::Error::other("WinDbg's engine already has a target here. Close that one first."));
         }
         let ((jobs, queue), (alive, life)) = (mpsc::channel::<Option<Job>>(), mpsc::channel());
         thread::Builder::new().name("dbgeng".into()).stack_size(STACK_SIZE).spawn(move || {
-            let result = Engine::open(&engine_folder, &path).map(|engine| {
+            let result = Engine::open(&engine_folder, &source).map(|engine| {
                 alive.send(Ok(Interrupter::new(&engine.control))).ok();
                 queue.iter().map_while(|it| it).for_each(|job| job(&engine));
             });

@@ -9,7 +9,7 @@ use wdbg_debugger::Summary;
 
 use super::{
     Access, Tool,
-    live::{Stop, TargetState},
+    live::{NoArguments, Stop, TargetState},
     schema,
 };
 
@@ -55,6 +55,17 @@ pub static TOOLS: &[Tool] = &[
                       for a key. If it times out, it goes on waiting: ask session_status, or give up with end_session.",
         access: Access::Destructive,
         input: schema::<AttachKernel>,
+        output: Some(schema::<Opened>),
+        run: None,
+    },
+    Tool {
+        name: "attach_kernel_local",
+        title: "Look at the Local Kernel",
+        description: "Opens the running kernel of the server's own Windows machine, in a new session, through the engine \
+                      of an installed WinDbg. It can be read, but has no registers and cannot be stopped. The server \
+                      must run as administrator, on a Windows that was started with debugging on.",
+        access: Access::Additive,
+        input: schema::<NoArguments>,
         output: Some(schema::<Opened>),
         run: None,
     },

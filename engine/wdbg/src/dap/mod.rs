@@ -10,7 +10,7 @@ use wdbg_debugger::{
     Options, Session,
     inspect::{Failure, Result},
 };
-use wdbg_model::{Connection, Launch};
+use wdbg_model::{Connection, KernelConnection, Launch};
 use wdbg_protocol::dap::{Adapter, Request};
 
 use self::{client::Client, input::Input};
@@ -31,6 +31,9 @@ struct Arguments {
     process_id: Option<u32>,
     /// A stub's address.
     gdb: Option<String>,
+    /// What WinDbg takes after `-k`.
+    kernel: Option<KernelConnection>,
+    profile: Option<String>,
     symbol_path: Option<String>,
     image_path: Option<String>,
     source_path: Option<String>,
@@ -64,7 +67,10 @@ pub fn run() -> anyhow::Result<()> {
 
 fn open(host: &Rc<NativeHost<Client>>, request: &Request) -> Result<Session> {
     let asked: Arguments = request.arguments()?;
+    let by_profile = asked.profile.map(|profile| Connection::KernelProfile { profile });
+    let kernel = by_profile.or(asked.kernel.map(|connection| Connection::Kernel { connection }));
     let (attempt, path, connection) = match (asked.dump, asked.program, asked.process_id) {
+        (None, None, None) if kernel.is_some() => ("attach to the kernel".into(), String::new(), kernel),
         (None, program, None) if let Some(address) = asked.gdb => (
             format!("connect to {address}"),
             program.clone().unwrap_or_default(),
@@ -85,7 +91,7 @@ fn open(host: &Rc<NativeHost<Client>>, request: &Request) -> Result<Session> {
             String::new(),
             Some(Connection::Attach { process_id }),
         ),
-        _ => return Err("Give one of dump, program, processId and gdb.".into()),
+        _ => return Err("Give one of dump, program, processId, gdb, kernel and profile.".into()),
     };
     let offline = asked.offline == Some(true);
     let search = Search { symbol_path: asked.symbol_path, image_path: asked.image_path, offline };

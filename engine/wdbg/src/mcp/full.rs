@@ -70,6 +70,9 @@ impl Full {
             "launch" => self.launch(tool, read_arguments(arguments)?).await,
             "attach_process" => self.attach(tool, read_arguments(arguments)?).await,
             "attach_kernel" => self.open(self.opener(tool, kernels::destination(arguments)?)).await,
+            "attach_kernel_local" => {
+                self.open(self.opener(tool, kernels::local(read_arguments(arguments)?))).await
+            }
             live::BREAK_IN => self.break_in(tool, read_arguments(choice)?, arguments).await,
             "end_session" => self.end_session(read_arguments(arguments)?).await,
             "session_status" => Ok(self.session_status(&read_arguments(arguments)?)),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use wdbg_live::profiles;
 use wdbg_model::{Connection, KernelConnection};
-use wdbg_protocol::tools::{Category, Failure, TargetCreated, sessions::AttachKernel};
+use wdbg_protocol::tools::{Category, Failure, TargetCreated, live::NoArguments, sessions::AttachKernel};
 
 pub const KIND: &str = "kernel";
 
@@ -35,6 +35,10 @@ pub fn destination(arguments: Value) -> Result<(String, Connection), Failure> {
         })),
         _ => Err(refusal("Give only one of `profile`, `connection` and `gdb`.".into())),
     }
+}
+
+pub fn local(_: NoArguments) -> (String, Connection) {
+    ("this machine".into(), Connection::DbgengKernel { connection: None, folder: None })
 }
 
 pub fn waiting(seconds: u64) -> String {

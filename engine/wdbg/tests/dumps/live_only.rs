@@ -28,7 +28,7 @@ fn every_documented_form_of_running_names_the_missing_service() {
 fn commands_that_control_processes_name_the_missing_service() {
     assert_needs("a live process", [
         ".restart", ".restart /f", ".detach", ".detach /n", ".kill /h", ".kill 1000", ".attach 0n12", ".attach -premote tcp:port=1 -b -r 4",
-        ".create a.exe -x; \"b", ".create -f /usr/bin/a", ".create \"a b.exe\"", ".childdbg", ".childdbg 0", ".call /C", ".call f()",
+        ".create a.exe -x; \"b", ".create -f /usr/bin/a", ".create \"a b.exe\"", ".childdbg", ".reboot", ".crash", ".childdbg 0", ".call /C", ".call f()",
         ".call /v /s app!like app!f(1, (int *)g(2))", ".dvalloc 10", ".dvalloc /b 1000 /r 10", ".dvfree /d 1000 10",
     ]);
 }

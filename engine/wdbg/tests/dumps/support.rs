@@ -76,7 +76,7 @@ pub fn online(dump: impl AsRef<Path>, symbol_path: &str) -> Console {
 pub fn isolate(command: &mut Command) -> TempDir {
     for (name, _) in env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
-        if ["WINDBG_VSCODE_", "_NT_", "DEBUGINFOD_"].iter().any(|it| upper.starts_with(it))
+        if ["WINDBG_VSCODE_", "WINDBG_MCP_", "_NT_", "DEBUGINFOD_"].iter().any(|it| upper.starts_with(it))
             || upper.ends_with("_PROXY")
         {
             command.env_remove(name);

@@ -41,6 +41,8 @@ fn show_command_line(session: &Session, out: &mut Output) -> Result {
         Some(Connection::Gdb { address, .. }) => ("--gdb", address.clone()),
         Some(Connection::Kernel { connection }) => ("-k", connection.to_string()),
         Some(Connection::KernelProfile { profile }) => ("--profile", profile.clone()),
+        Some(Connection::DbgengKernel { connection: None, .. }) => ("-kl", String::new()),
+        Some(Connection::DbgengKernel { connection: Some(it), .. }) => ("--dbgeng -k", it.to_string()),
         Some(Connection::Dbgeng { .. }) => ("--dbgeng -z", session.path.clone()),
         None => ("-z", session.path.clone()),
     };
