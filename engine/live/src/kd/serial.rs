@@ -9,7 +9,7 @@ use super::packet::{Arrival, DATA_LEADER, Frame, Framing, Numbering, Start};
 use crate::wire::Wire;
 
 const TRAILER: u8 = 0xaa;
-/// A frame whose bytes stop for this long has lost some.
+/// A packet whose bytes stop for this long has lost some. Over TCP, WinDbg pauses longer after the very first byte.
 const GAP_LIMIT: Duration = Duration::from_millis(300);
 
 pub struct Serial {
@@ -77,7 +77,7 @@ impl Framing for Serial {
                 return Ok(None);
             }
             let has_come = self.read(deadline.saturating_duration_since(Instant::now()).min(GAP_LIMIT))?;
-            if !has_come && !self.unread.is_empty() && self.last_heard.elapsed() >= GAP_LIMIT {
+            if !has_come && self.unread.starts_with(&DATA_LEADER) && self.last_heard.elapsed() >= GAP_LIMIT {
                 self.unread.clear();
                 return Ok(Some(Arrival::Damaged));
             }

@@ -85,6 +85,10 @@ impl From<io::Error> for Ending {
 
 impl Visit<'_, '_> {
     fn run(mut self) -> Result<(), Ending> {
+        // WinDbg reads until the line is quiet before it says a word, so packets sent again and again would gag it.
+        while self.link.is_serial() && !(self.is_cancelled)() && self.receive(POLL)?.is_none() {
+            self.machine.idle(Duration::ZERO)?;
+        }
         self.greet()?;
         while !(self.is_cancelled)() {
             self.machine.check()?;
@@ -93,11 +97,7 @@ impl Visit<'_, '_> {
             if watches_machine && let Some(news) = self.machine.poll(POLL)? {
                 self.report(news)?;
             }
-            match self
-                .link
-                .receive(if watches_machine { Duration::ZERO } else { POLL })
-                .or(Err(Ending::Left))?
-            {
+            match self.receive(if watches_machine { Duration::ZERO } else { POLL })? {
                 Some(Incoming::Packet(packet)) => self.answer(&packet)?,
                 Some(Incoming::BreakIn) => self.machine.break_in(),
                 Some(Incoming::Reset) if self.link.is_idle() => self.announce()?,
@@ -154,6 +154,10 @@ impl Visit<'_, '_> {
     fn print(&mut self, text: &str) -> Result<(), Ending> {
         let mut parts = text.as_bytes().chunks(TEXT_LIMIT);
         parts.try_for_each(|part| self.send(DebugIo { processor: 0, text: part.into(), answer_size: None }))
+    }
+
+    fn receive(&mut self, timeout: Duration) -> Result<Option<Incoming>, Ending> {
+        self.link.receive(timeout).or(Err(Ending::Left))
     }
 
     fn send(&mut self, message: impl Into<Packet>) -> Result<(), Ending> {
