@@ -76,7 +76,7 @@ pub fn connect(
     match connection {
         Connection::Launch(launch) => local::launch(launch, stdio),
         Connection::Attach { process_id } => local::attach(*process_id),
-        Connection::Gdb { address, program } => gdb::connect(address, program.as_deref()),
+        Connection::Gdb { address, program } => gdb::connect(address, program.as_deref(), notices),
         Connection::Kernel { connection } => kd::connect(connection, host, notices),
         Connection::KernelProfile { profile } => {
             kd::connect(&profiles::find(profile)?.connection, host, notices)

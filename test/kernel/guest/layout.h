@@ -5,6 +5,7 @@
 #define PROCESSORS 2
 
 #define SHARED_DATA 0xfffff78000000000
+#define USER_SHARED_DATA 0x7ffe0000
 #define LOCAL_APIC 0xfffff7ffffe00000
 // Mapped at both trust levels: the code that switches between them, and then a VTL_STATE for each processor.
 #define HYPERCALL_PAGE 0xfffff80000100000

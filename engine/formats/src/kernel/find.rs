@@ -21,14 +21,15 @@ const IMAGE_COUNT_LIMIT: usize = 64;
 
 /// Addresses that are likely to be in the kernel's code, the likeliest first.
 pub fn hints(registers: &Registers, memory: &(impl ReadAt + ?Sized)) -> Vec<u64> {
-    let arch = registers.arch;
-    let handler = |vector: u64| {
-        let size = 2 * arch.pointer_size();
-        let table = registers.get(x86::IDTR).filter(|_| arch != Arch::Arm64)?;
-        let gate = memory.bytes(table.checked_add(vector * size)?, size)?;
-        Some(gate.uint(0, 2)? | gate.uint(6, 2)? << 16 | gate.uint(8, 4).unwrap_or(0) << 32)
-    };
-    VECTORS.into_iter().filter_map(handler).chain(registers.ip()).collect()
+    VECTORS.into_iter().filter_map(|it| gate(registers, memory, it)).chain(registers.ip()).collect()
+}
+
+/// Where a processor's IDT sends an interrupt.
+pub fn gate(registers: &Registers, memory: &(impl ReadAt + ?Sized), vector: u64) -> Option<u64> {
+    let size = 2 * registers.arch.pointer_size();
+    let table = registers.get(x86::IDTR).filter(|_| registers.arch != Arch::Arm64)?;
+    let gate = memory.bytes(table.checked_add(vector * size)?, size)?;
+    Some(gate.uint(0, 2)? | gate.uint(6, 2)? << 16 | gate.uint(8, 4).unwrap_or(0) << 32)
 }
 
 /// NT, if one of the hints is in its image.
@@ -155,7 +156,8 @@ fn search_variables<T>(
     })
 }
 
-fn export(headers: &Headers, image: &impl ReadAt, name: &str) -> Option<u64> {
+/// Its RVA.
+pub fn export(headers: &Headers, image: &impl ReadAt, name: &str) -> Option<u64> {
     let name_at = headers.export_names(image);
     let mut exports = headers.exports(image).into_iter();
     exports.find(|it| it.name_rva.and_then(&name_at).is_some_and(|it| it == name)).map(|it| it.rva.into())

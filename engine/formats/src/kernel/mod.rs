@@ -20,7 +20,7 @@ use wdbg_model::{
 };
 
 pub use self::{
-    find::{find_nt, find_nt_on, find_secure_kernel, hints},
+    find::{export, find_nt, find_nt_on, find_secure_kernel, gate, hints},
     paging::PageTables,
     running::{Anchors, RunningKernel},
 };

@@ -125,6 +125,12 @@ impl Client {
         self.fail(nonsense(format_args!("a reply to '{kind}' that makes no sense")))
     }
 
+    pub fn deaf(&self) -> io::Error {
+        self.fail(io::Error::other(format!(
+            "The stub has not stopped its target within {PATIENCE:?} of being asked."
+        )))
+    }
+
     /// Makes it the thread whose registers, address space and signal are meant. Says whether it is there.
     pub fn select(&self, thread: ThreadId) -> io::Result<bool> {
         if self.selected.get() != Some(thread) {

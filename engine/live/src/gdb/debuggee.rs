@@ -129,12 +129,7 @@ impl Debuggee {
                 Some(server) if self.threads.process.is_some_and(|it| server.stop(it)) => signals::STOP,
                 _ => self.client.interrupt().map(|()| signals::INTERRUPT)?,
             });
-            let deaf = || {
-                let message =
-                    format!("The stub has not stopped its target within {PATIENCE:?} of being asked.");
-                self.client.fail(io::Error::other(message))
-            };
-            let stop = self.client.wait(Instant::now() + PATIENCE)?.ok_or_else(deaf)?;
+            let stop = self.client.wait(Instant::now() + PATIENCE)?.ok_or_else(|| self.client.deaf())?;
             self.interpret(stop)?;
         }
         let stepping = self.how.stepping.filter(|&it| self.threads.get(it).is_some());
@@ -167,8 +162,7 @@ impl Debuggee {
         if self.is_gone {
             return Ok(());
         }
-        self.traps.wanted.clear();
-        self.traps.uproot_all()?;
+        self.traps.clear()?;
         if self.client.supports("QProgramSignals") {
             // Each thread gets the signal that it stopped with, if that is listed.
             let kept = self.raised.as_ref().filter(|it| it.2 && !passes_exception).map(|it| it.1.number);
@@ -279,7 +273,7 @@ impl Debuggee {
     }
 
     fn farewell(&self) -> String {
-        self.threads.process.map_or("D".into(), |it| format!("D;{it:x}"))
+        self.threads.named(self.threads.current).farewell()
     }
 
     fn stubs_registers(&self, thread_id: u32) -> Registers {

@@ -3,7 +3,7 @@
 use std::io;
 
 use wdbg_formats::unix::signals::{bare_record, is_routine, is_sent, read_record};
-use wdbg_model::{Arch, Event, EventKind, Module, ReadExt, Trap};
+use wdbg_model::{Arch, Event, EventKind, Module, ReadExt};
 
 use super::debuggee::Debuggee;
 use super::libraries::{Changes, Libraries};
@@ -11,6 +11,7 @@ use super::registers::Layout;
 use super::replies::{Cause, Stop, ThreadId};
 use super::signals;
 use super::threads::Signal;
+use super::traps::bytes_of;
 
 const UNLOADED_LIMIT: usize = 64;
 
@@ -157,12 +158,7 @@ impl Debuggee {
 
     fn access(&mut self, thread_id: u32, address: u64) -> io::Result<Option<EventKind>> {
         self.step.take_if(|it| it.0 == thread_id);
-        let mut met = self.traps.on_data();
-        // The address may be that of a wider access.
-        let distance =
-            |it: &Trap| if bytes_of(it).contains(&address) { 0 } else { it.address.abs_diff(address) };
-        let nearest = met.iter().map(distance).min();
-        met.retain(|it| Some(distance(it)) == nearest);
+        let met = self.traps.on_data_at(address);
         // This processor stops before the access.
         if self.arch == Arch::Arm64 && !self.how.is_backwards {
             self.traps.uproot_all()?;
@@ -271,8 +267,4 @@ impl Debuggee {
         self.raised = Some((id, signal, false));
         EventKind::Exception { record, is_first_chance: !is_fatal }
     }
-}
-
-fn bytes_of(trap: &Trap) -> std::ops::Range<u64> {
-    trap.address..trap.address.saturating_add(trap.access.map_or(1, |it| it.size.into()))
 }

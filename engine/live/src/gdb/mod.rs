@@ -16,6 +16,7 @@ mod services;
 mod signals;
 mod threads;
 mod traps;
+mod windows;
 mod xml;
 
 use std::io::{self, ErrorKind};
@@ -23,7 +24,7 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::path;
 
 use wdbg_formats::binary::Binary;
-use wdbg_model::{PageCache, Target};
+use wdbg_model::{Host, Notices, PageCache, Target};
 
 use self::client::{Client, PATIENCE};
 use self::debuggee::Debuggee;
@@ -44,9 +45,21 @@ trait Server {
     fn release(&mut self, stopping: Option<u32>);
 }
 
-pub fn connect(address: &str, program: Option<&str>) -> io::Result<Target> {
+pub fn connect(address: &str, program: Option<&str>, notices: Notices) -> io::Result<Target> {
     let program = program.map(read_program).transpose()?;
-    services::target(Debuggee::new(Client::new(reach(address.trim())?)?, program)?)
+    let debuggee = Debuggee::new(Client::new(reach(address.trim())?)?, program)?;
+    // Only a machine has no module, and only if the user has not said what it runs.
+    let may_be_windows = debuggee.modules.is_empty() && !debuggee.is_recording();
+    if may_be_windows && let Some(target) = windows::recognise(debuggee.client.clone(), notices)? {
+        return Ok(target);
+    }
+    services::target(debuggee)
+}
+
+/// A machine that is known to run Windows, though that may not have started yet.
+pub fn connect_to_kernel(address: &str, host: &dyn Host, notices: Notices) -> io::Result<Target> {
+    let debuggee = Debuggee::new(Client::new(reach(address.trim())?)?, None)?;
+    windows::await_kernel(debuggee.client, host, notices)
 }
 
 fn reach(address: &str) -> io::Result<Box<dyn Wire>> {

@@ -154,8 +154,17 @@ impl Layout {
 
     /// Where the thread's own variables are.
     pub fn thread_pointer(&self, client: &Client) -> Option<u64> {
-        let name = if self.arch == Arch::Arm64 { "tpidr" } else { "fs_base" };
+        self.named(client, if self.arch == Arch::Arm64 { "tpidr" } else { "fs_base" })
+    }
+
+    /// By the stub's name for it.
+    pub fn named(&self, client: &Client, name: &str) -> Option<u64> {
         Some(self.slots.iter().find(|it| it.name == name)?.read(client).ok()?? as u64)
+    }
+
+    pub fn set_named(&self, client: &Client, name: &str, value: u64) -> io::Result<()> {
+        let slot = self.slots.iter().find(|it| it.name == name);
+        slot.ok_or_else(|| io::Error::other(format!("The stub has no {name}.")))?.write(client, value.into())
     }
 
     fn known(&self) -> impl Iterator<Item = (&Slot, Register)> {

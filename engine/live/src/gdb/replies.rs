@@ -50,6 +50,11 @@ impl ThreadId {
             None => ThreadId { process: None, id: part(text)? },
         })
     }
+
+    /// The request that detaches from its process.
+    pub fn farewell(self) -> String {
+        self.process.map_or("D".into(), |it| format!("D;{it:x}"))
+    }
 }
 
 impl fmt::Display for ThreadId {

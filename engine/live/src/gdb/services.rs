@@ -73,17 +73,11 @@ impl Execution for Live {
     }
 
     fn set_trap(&self, trap: Trap) -> io::Result<()> {
-        let it = &mut *self.debuggee.borrow_mut();
-        // It is not the trap's fault if the stub is lost, and the next resume says so.
-        it.traps.plant(trap).or_else(|error| it.client.failure().map(drop).ok_or(error))?;
-        it.traps.wanted.insert(trap);
-        Ok(())
+        self.debuggee.borrow_mut().traps.add(trap)
     }
 
     fn remove_trap(&self, trap: Trap) -> io::Result<()> {
-        let traps = &mut self.debuggee.borrow_mut().traps;
-        traps.wanted.remove(&trap);
-        traps.uproot(trap)
+        self.debuggee.borrow_mut().traps.remove(trap)
     }
 
     fn write_memory(&self, address: u64, bytes: &[u8]) -> io::Result<()> {

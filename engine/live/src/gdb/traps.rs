@@ -36,6 +36,34 @@ impl Traps {
         self.wanted.iter().filter(|it| !it.is_on_code()).copied().collect()
     }
 
+    /// Those nearest to the address that the stub gives, which may be that of a wider access.
+    pub fn on_data_at(&self, address: u64) -> Vec<Trap> {
+        let mut met = self.on_data();
+        let distance =
+            |it: &Trap| if bytes_of(it).contains(&address) { 0 } else { it.address.abs_diff(address) };
+        let nearest = met.iter().map(distance).min();
+        met.retain(|it| Some(distance(it)) == nearest);
+        met
+    }
+
+    /// One of the debugger's.
+    pub fn add(&mut self, trap: Trap) -> io::Result<()> {
+        // It is not the trap's fault if the stub is lost, and the next resume says so.
+        self.plant(trap).or_else(|error| self.client.failure().map(drop).ok_or(error))?;
+        self.wanted.insert(trap);
+        Ok(())
+    }
+
+    pub fn remove(&mut self, trap: Trap) -> io::Result<()> {
+        self.wanted.remove(&trap);
+        self.uproot(trap)
+    }
+
+    pub fn clear(&mut self) -> io::Result<()> {
+        self.wanted.clear();
+        self.uproot_all()
+    }
+
     pub fn is_planted(&self, address: u64) -> bool {
         self.planted.contains(&Trap::software(address))
     }
@@ -130,4 +158,8 @@ impl Traps {
         };
         Ok(format!("{kind},{address:x},{size:x}"))
     }
+}
+
+pub fn bytes_of(trap: &Trap) -> Range<u64> {
+    trap.address..trap.address.saturating_add(trap.access.map_or(1, |it| it.size.into()))
 }

@@ -131,7 +131,7 @@ void Load(void) {
   KernelEntry = kernel.Base + AT(u32, kernel.Header + 0x28);
   SecureEntry = secure.Base + AT(u32, secure.Header + 0x28);
 
-  MapNew(SYSTEM_ROOT, SHARED_DATA, Kernel, 0, 0);
+  Map(APP_ROOT, USER_SHARED_DATA, MapNew(SYSTEM_ROOT, SHARED_DATA, Kernel, 0, 0), PAGE, Valid | User);
   Map(SYSTEM_ROOT, LOCAL_APIC, (u8 *)0xfee00000, PAGE, Kernel);
   u8 *code = MapNew(SYSTEM_ROOT, HYPERCALL_PAGE, Kernel, HypercallStart, HypercallEnd - HypercallStart);
   Map(SECURE_ROOT, HYPERCALL_PAGE, code, PAGE, Kernel);

@@ -23,22 +23,32 @@ begin KiSystemStartup
   int3
   .seh_endproc
 
+.macro machine_frame has_code
+  .if \has_code
+  .seh_pushframe @code
+  .else
+  .seh_pushframe
+  .endif
+.endm
+
 // The gate leads to NAMEShadow, which user mode's page tables map too. `handler` gets the KTRAP_FRAME.
 .macro trap name, handler, has_code=0
 begin \name\()Shadow, KVASCODE
+  .seh_proc \name\()Shadow
+  machine_frame \has_code
+  .seh_endprologue
   testb $1, 8 + 8 * \has_code(%rsp)
   jz \name
   swapgs
   mov %gs:KERNEL_ROOT_FIELD, %rsp
   mov %rsp, %cr3
   jmp KiUserTrap
+  .seh_endproc
 
 begin \name
   .seh_proc \name
-  .if \has_code
-  .seh_pushframe @code
-  .else
-  .seh_pushframe
+  machine_frame \has_code
+  .ifeq \has_code
   sub $8, %rsp
   .seh_stackalloc 8
   .endif

@@ -82,8 +82,6 @@ void KiInitializeKernel(ULONG Number, void *SecureEntry) {
   HalpStartClock(Number);
   KiStartedProcessors++;
   if (Number == 0) KiWorkLoop();
-  // Tells `run` that the machine is up.
-  WritePort(0xe9, '\n');
   KiIdleLoop();
 }
 

@@ -115,6 +115,8 @@ void KiIdleLoop(void) {
   for (;;) {
     PoIdle();
     KiTick(1);
+    // Tells `run` that the machine is up.
+    if (Ticks[1] == 2) WritePort(0xe9, '\n');
     if (__atomic_exchange_n(&IdleProcessorJoins, 0, __ATOMIC_SEQ_CST)) KiRunApplication(KiProcessorBlock[1]);
   }
 }
