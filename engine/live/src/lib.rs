@@ -16,7 +16,7 @@ use std::io;
 use gdb::server as local;
 #[cfg(target_os = "linux")]
 pub use gdb::server::find_gdbserver;
-use wdbg_model::{Connection, Host, Notices, Target};
+use wdbg_model::{Connection, Host, KernelConnection, Notices, Target};
 #[cfg(all(windows, target_arch = "x86_64"))]
 use win32 as local;
 
@@ -77,13 +77,20 @@ pub fn connect(
         Connection::Launch(launch) => local::launch(launch, stdio),
         Connection::Attach { process_id } => local::attach(*process_id),
         Connection::Gdb { address, program } => gdb::connect(address, program.as_deref(), notices),
-        Connection::Kernel { connection } => kd::connect(connection, host, notices),
+        Connection::Kernel { connection } => attach_kernel(connection, host, notices),
         Connection::KernelProfile { profile } => {
-            kd::connect(&profiles::find(profile)?.connection, host, notices)
+            attach_kernel(&profiles::find(profile)?.connection, host, notices)
         }
         Connection::DbgengKernel { connection, folder } => {
             dbgeng::attach(connection.as_ref(), folder.as_deref(), notices)
         }
         Connection::Dbgeng { path, folder } => dbgeng::open(path, folder.as_deref()),
+    }
+}
+
+fn attach_kernel(connection: &KernelConnection, host: &dyn Host, notices: Notices) -> io::Result<Target> {
+    match connection.stub() {
+        Some(address) => gdb::connect_to_kernel(address, host, notices),
+        None => kd::connect(connection, host, notices),
     }
 }

@@ -97,14 +97,24 @@ impl fmt::Display for Launch {
     }
 }
 
-/// A key that is mistyped may be anywhere, so only a serial connection is shown whole.
+impl KernelConnection {
+    /// The address in `gdb:HOST:PORT`, by which a GDB stub stands in for KD.
+    pub fn stub(&self) -> Option<&str> {
+        let (kind, address) = self.0.trim().trim_matches('"').split_once(':')?;
+        kind.trim().eq_ignore_ascii_case("gdb").then_some(address)
+    }
+}
+
+/// A key that is mistyped may be anywhere, so only a serial connection or a stub's is shown whole.
 impl fmt::Display for KernelConnection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (text, lower) = (self.0.trim(), self.0.trim().to_ascii_lowercase());
         let port =
             lower.split([':', ',']).find_map(|it| it.trim().strip_prefix("port=")?.parse::<u16>().ok());
         match port {
-            _ if lower.starts_with("com:") && !lower.contains("key") => f.write_str(text),
+            _ if (lower.starts_with("com:") || self.stub().is_some()) && !lower.contains("key") => {
+                f.write_str(text)
+            }
             Some(port) if lower.starts_with("net:") => write!(f, "net:port={port}"),
             _ => f.write_str("the kernel"),
         }

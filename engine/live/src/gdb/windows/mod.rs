@@ -51,12 +51,9 @@ pub fn await_kernel(client: Rc<Client>, host: &dyn Host, notices: Notices) -> io
         }
         if host.is_cancelled() {
             machine.leave()?;
-            return Err(io::Error::new(
-                io::ErrorKind::Interrupted,
-                "The wait for Windows to start was ended.",
-            ));
+            return Err(io::Error::other("The wait for Windows to start was ended."));
         }
-        host.progress(&format!("Waiting for Windows to start ({} s)", start.elapsed().as_secs()));
+        host.progress(&format!("Waiting for Windows to start: {} s", start.elapsed().as_secs()));
         machine.run(&[])?;
         if let Rest::SwitchedOff =
             machine.wait(Instant::now() + LOOK_INTERVAL)?.map_or_else(|| machine.halt(), Ok)?
