@@ -6,7 +6,7 @@ use wdbg_model::{Edits, KernelInfo, Memory, ReadAt, ReadExt, Target, at_most, re
 
 use super::scaffold::Scaffold;
 
-const PAGE: u64 = 0x1000;
+pub const PAGE: u64 = 0x1000;
 
 /// It reads virtual memory.
 pub struct Memories<'t> {

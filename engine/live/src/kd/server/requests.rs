@@ -8,7 +8,7 @@ use wdbg_formats::windows::{
 };
 use wdbg_model::{Arch, Memory, ReadAt, ReadExt, Registers, kd};
 
-use super::{machine::Machine, processors::Processors};
+use super::{machine::Machine, memory::PAGE, processors::Processors};
 use crate::kd::messages::{
     Call, DATA_LIMIT, Manipulate, control, extended, special_registers_address, status,
 };
@@ -77,11 +77,11 @@ impl Request<'_, '_> {
             Call::GetVersion { .. } => *call = self.version()?,
             Call::ReadVirtual { address, count, done } => {
                 self.answer = read(&self.machine.memory, arch.truncate(*address), *count);
-                self.count_answer(*count, done)?;
+                self.count_answer(*address, *count, done)?;
             }
             Call::ReadPhysical { address, count, done } => {
                 self.answer = read(&self.machine.memory.physical(), *address, *count);
-                self.count_answer(*count, done)?;
+                self.count_answer(*address, *count, done)?;
             }
             Call::WriteVirtual { address, done, .. } => self.write(false, arch.truncate(*address), done)?,
             Call::WritePhysical { address, done, .. } => self.write(true, *address, done)?,
@@ -170,13 +170,13 @@ impl Request<'_, '_> {
         })
     }
 
-    fn count_answer(&self, wanted: u32, done: &mut u32) -> io::Result<()> {
+    /// WinDbg reads ahead within a page, and keeps nothing of a read that fails. So one that ends with a small dump's
+    /// scrap of a page succeeds.
+    fn count_answer(&self, address: u64, wanted: u32, done: &mut u32) -> io::Result<()> {
         *done = self.answer.len() as u32;
-        if self.answer.len() == DATA_LIMIT.min(wanted as usize) {
-            Ok(())
-        } else {
-            Err(ErrorKind::NotFound.into())
-        }
+        let is_scrap = *done > 0 && !address.wrapping_add((*done).into()).is_multiple_of(PAGE);
+        let is_whole = self.answer.len() == DATA_LIMIT.min(wanted as usize);
+        if is_whole || is_scrap { Ok(()) } else { Err(ErrorKind::NotFound.into()) }
     }
 
     fn write(&self, is_physical: bool, address: u64, done: &mut u32) -> io::Result<()> {
@@ -204,7 +204,7 @@ impl Request<'_, '_> {
             }
             // What cannot be read at all is the rest of a page.
             address = match (bytes.len() as u64).min(SEARCH_STEP) {
-                0 => (at | 0xfff).saturating_add(1),
+                0 => (at | (PAGE - 1)).saturating_add(1),
                 count => at + count,
             };
         }
