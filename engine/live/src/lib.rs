@@ -6,6 +6,7 @@ pub mod files;
 mod gdb;
 pub mod kd;
 pub mod profiles;
+mod slots;
 #[cfg(all(windows, target_arch = "x86_64"))]
 mod win32;
 pub mod wire;

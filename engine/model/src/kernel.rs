@@ -98,10 +98,12 @@ pub mod kd {
     pub struct Offset(pub(super) u64);
 
     pub const KERNEL_BASE: Address = Address(0x18);
+    pub const BREAKPOINT_WITH_STATUS: Address = Address(0x20);
     pub const PS_LOADED_MODULE_LIST: Address = Address(0x48);
     pub const PS_ACTIVE_PROCESS_HEAD: Address = Address(0x50);
     pub const KE_TIME_INCREMENT: Address = Address(0x78);
     pub const KI_BUG_CHECK_DATA: Address = Address(0x88);
+    pub const MM_HIGHEST_PHYSICAL_PAGE: Address = Address(0xf0);
     pub const NT_BUILD_LAB: Address = Address(0x208);
     pub const KI_PROCESSOR_BLOCK: Address = Address(0x218);
     pub const MM_UNLOADED_DRIVERS: Address = Address(0x220);

@@ -98,6 +98,10 @@ impl PageTables {
         Some(PageTables::new(arch, scheme, pages, root))
     }
 
+    pub fn of_arm64(root: u64, pages: Rc<dyn PhysicalMemory>) -> Self {
+        PageTables::new(Arch::Arm64, FOUR_LEVELS, pages, root)
+    }
+
     /// The header does not say how many levels x64 used. With the wrong number, the list of drivers is not a list.
     pub(super) fn find(header: &Header, pages: Rc<dyn PhysicalMemory>) -> Self {
         let (arch, head) = (header.arch, header.module_list);

@@ -1,17 +1,17 @@
 //! KD, the protocol that a Windows kernel speaks to its debugger.
 
+mod address;
+mod client;
 pub mod link;
 pub mod messages;
+pub mod net;
 pub mod packet;
 pub mod serial;
 mod server;
+mod transport;
 
-use std::io;
-
-use wdbg_model::{Host, KernelConnection, Notices, Target};
-
-pub use self::server::{Listener, Presence, serve};
-
-pub fn connect(connection: &KernelConnection, _: &dyn Host, _: Notices) -> io::Result<Target> {
-    Err(io::Error::other(format!("There is no KD client yet to reach {connection} with.")))
-}
+pub use self::{
+    address::check,
+    client::connect,
+    server::{Listener, Presence, serve},
+};
