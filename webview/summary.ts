@@ -42,15 +42,17 @@ export function showState(status: Status): void {
 type Facts = Record<string, string | number | null>;
 
 /** Only what stays true while it runs. */
-function showRunnable({ process, kind, processId, architecture, system }: Summary): Facts {
-  byId("headline").textContent = process ?? kind;
+function showRunnable(summary: Summary): Facts {
+  const { process, kind, processId, architecture, system } = summary;
+  byId("headline").textContent = summary.isKernel ? kind : (process ?? kind);
+  if (summary.isKernel) return { Architecture: architecture, System: system, Processors: summary.threadCount };
   return { "Process ID": processId, Architecture: architecture, System: system };
 }
 
 function showDump(summary: Summary): Facts {
-  const { bugCheck, exception, process, processId } = summary;
+  const { bugCheck, isKernel, exception, process, processId } = summary;
   const headline = exception?.name ?? "No exception recorded";
-  byId("headline").textContent = process === null || bugCheck ? headline : `${headline} in ${process}`;
+  byId("headline").textContent = process === null || isKernel ? headline : `${headline} in ${process}`;
   byId("code").textContent = exception?.code ?? "";
   byId("description").textContent =
     exception?.description ?? "The dump shows what each thread was doing when it was captured.";
@@ -59,11 +61,11 @@ function showDump(summary: Summary): Facts {
     Dump: summary.kind,
     Architecture: summary.architecture,
     System: summary.system,
-    Process: bugCheck ? process : null,
+    Process: isKernel ? process : null,
     "Process ID": processId,
-    [bugCheck ? "Processors" : "Threads"]: summary.threadCount,
-    [bugCheck ? "Stopped on processor" : "Faulting thread"]: exception?.thread ?? null,
-    [bugCheck ? "Drivers" : "Modules"]: summary.moduleCount,
+    [isKernel ? "Processors" : "Threads"]: summary.threadCount,
+    [isKernel ? "Stopped on processor" : "Faulting thread"]: exception?.thread ?? null,
+    [isKernel ? "Drivers" : "Modules"]: summary.moduleCount,
     Arguments: bugCheck?.arguments.map(({ value }) => value).join(" ") ?? null,
     Captured: summary.capturedAt,
   };

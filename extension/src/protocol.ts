@@ -118,7 +118,11 @@ guest: boolean, lines: boolean, symbolPath: string, imagePath: string, sourcePat
 
 export type Summary = { kind: string, process: string | null, processId: number | null, architecture: string, system: string, capturedAt: string | null, moduleCount: number, threadCount: number, exception: ExceptionSummary | null, 
 /**
- * Only a kernel has one. Its threads are processors, and `exception` describes this too.
+ * Its threads are then processors, and its modules drivers.
+ */
+isKernel?: boolean, 
+/**
+ * Only a kernel that has crashed has one. `exception` describes it too.
  */
 bugCheck?: BugCheckSummary, 
 /**

@@ -25,7 +25,11 @@ pub struct Summary {
     pub module_count: u32,
     pub thread_count: u32,
     pub exception: Option<ExceptionSummary>,
-    /// Only a kernel has one. Its threads are processors, and `exception` describes this too.
+    /// Its threads are then processors, and its modules drivers.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[ts(as = "Option<bool>", optional)]
+    pub is_kernel: bool,
+    /// Only a kernel that has crashed has one. `exception` describes it too.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub bug_check: Option<BugCheckSummary>,
@@ -79,10 +83,7 @@ impl Session {
 
     pub fn summary(&self) -> Summary {
         let system = self.target.system().ok().map(|system| system.system());
-        let stop = self
-            .kernel()
-            .ok()
-            .map(|it| (format!("{:08x}", it.bug_check.code), Explanation::of(it.bug_check)));
+        let stop = self.bug_check().map(|it| (format!("{:08x}", it.code), Explanation::of(it)));
         let thread = self.event_thread().map(|index| index as u32);
         let of_stop = stop.as_ref().map(|(code, it)| ExceptionSummary {
             code: code.clone(),
@@ -114,6 +115,7 @@ impl Session {
                     thread,
                 })
             }),
+            is_kernel: self.has_kernel(),
             bug_check: stop
                 .map(|(code, it)| BugCheckSummary { code, arguments: it.arguments.map(argument).into() }),
             problems: self.problems.iter().map(printable).collect(),

@@ -52,7 +52,7 @@ export class LiveSessions {
     };
     const opened = window.open(async (ended) => {
       const attached = await this.sessions.connect(target, window, ended);
-      const name = attached.summary.process ?? view.name;
+      const name = (attached.summary.isKernel ? null : attached.summary.process) ?? view.name;
       opening.dump = { uri, name, session: attached.session, window, panel: tab };
       return attached;
     });

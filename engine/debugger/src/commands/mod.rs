@@ -31,7 +31,10 @@ mod windows;
 
 pub use help::reference::reference_page;
 pub use table::{Command, Effect, GROUPS, Group, commands};
-pub use target::{machine::names as machine_names, system::banner};
+pub use target::{
+    machine::names as machine_names,
+    system::{banner, greet_kernel, show_all as show_system},
+};
 use wdbg_cpu::{NamedRegister, RegisterKind};
 use wdbg_model::{Arch, Service};
 

@@ -11,7 +11,10 @@ use super::{
 };
 use crate::{
     LineKind, Session,
-    commands::breakpoints::filter::{Cause, Event, NAMED, Response, Subject},
+    commands::{
+        breakpoints::filter::{Cause, Event, NAMED, Response, Subject},
+        greet_kernel, show_system,
+    },
     error::{Error, Jump},
     exception::BREAKPOINT,
     script::Block,
@@ -52,13 +55,14 @@ impl Machine<'_> {
             }
             EventKind::Rebooted => {
                 self.session.control.traps.clear();
+                self.session.control.resting.clear();
                 self.session.unresolve_breakpoints();
-                Ok(self.session.follow_modules()?)
+                self.session.follow_modules()?;
+                Ok(greet_kernel(self.session, self.out).and_then(|()| show_system(self.session, self.out))?)
             }
             EventKind::Ready(record) => {
                 self.session.follow_modules()?;
                 let line = record.map(|record| self.session.note_exception(record, true));
-                let line = line.map(|text| format!("({}): {text}", self.session.event_ids()));
                 self.filter(Event::InitialBreakpoint, About::Nothing, line)
             }
             EventKind::ProcessStarted(program) => {
@@ -167,7 +171,7 @@ impl Machine<'_> {
             if is_first_chance || is_last_chance_only { !filter.is_handled } else { !breaks };
         let text = self.session.note_exception(record, is_first_chance);
         if filter.response != Response::Ignore {
-            self.out.aside(LineKind::Text, format_args!("({}): {text}", self.session.event_ids()));
+            self.out.aside(LineKind::Text, text);
         }
         if breaks && is_first_chance && cause != Cause::Exception(BREAKPOINT) {
             self.out
@@ -223,20 +227,24 @@ impl Session {
     }
 
     pub(super) fn note_event(&mut self, text: String) {
-        self.control.last_event = Some((format!("{}: {text}", self.event_ids()), self.host.now()));
+        let ids = self.event_ids().map(|it| format!("{it}: ")).unwrap_or_default();
+        self.control.last_event = Some((ids + &text, self.host.now()));
     }
 
-    /// Returns WinDbg's words for it.
+    /// Returns WinDbg's line for it.
     pub(super) fn note_exception(&mut self, record: ExceptionRecord, is_first_chance: bool) -> String {
         let chance = if is_first_chance { "first chance" } else { "!!! second chance !!!" };
         let text = self.exception_line(&record, chance);
         let (thread_id, registers) = (self.last_stop().map_or(0, |it| it.thread_id), self.registers().ok());
         self.set_exception(Some(Exception { thread_id, record, registers, assertion: None }));
         self.note_event(text.clone());
-        text
+        self.event_ids().map(|it| format!("({it}): ")).unwrap_or_default() + &text
     }
 
-    pub(super) fn event_ids(&self) -> String {
-        format!("{:x}.{:x}", self.process_id().unwrap_or(0), self.last_stop().map_or(0, |it| it.thread_id))
+    /// A kernel's events go without.
+    fn event_ids(&self) -> Option<String> {
+        let (process, thread) =
+            (self.process_id().unwrap_or(0), self.last_stop().map_or(0, |it| it.thread_id));
+        (!self.has_kernel()).then(|| format!("{process:x}.{thread:x}"))
     }
 }

@@ -12,6 +12,7 @@ use crate::{
     Outcome, Session,
     error::{Error, Result},
     output::Output,
+    time,
 };
 
 impl Session {
@@ -39,7 +40,7 @@ impl Session {
 
     /// As at `q`.
     pub(crate) fn quit_target(&mut self, detaches: bool) {
-        let detaches = detaches || self.control.detaches_on_quit;
+        let detaches = detaches || self.control.detaches_on_quit || self.has_kernel();
         self.leave_target((detaches || !self.is_through_stub()).then_some(!detaches));
     }
 
@@ -54,7 +55,7 @@ impl Session {
         if let Some(lifetime) = self.lifetime() {
             return self.seek(out, &Destination::Position(*lifetime.start()));
         }
-        if self.is_through_stub() && self.can_run() {
+        if self.is_through_stub() && self.can_run() && !self.has_kernel() {
             return Err("A stub cannot be restarted from here. Leave it with .kill, start it again, and .restart connects anew.".into());
         }
         let connection =
@@ -62,7 +63,9 @@ impl Session {
         let connection = connection
             .ok_or("Process attaches cannot be restarted. To start the program, use .kill and .create.")?;
         self.outside_events()?;
-        if self.can_run() {
+        if self.can_run() && self.has_kernel() {
+            self.detach(out, false)?;
+        } else if self.can_run() {
             self.kill(out)?;
         }
         self.connect(out, connection)
@@ -107,6 +110,14 @@ impl Session {
             Some(Connection::Gdb { address, .. }) => {
                 out.line(format_args!("Connected to the GDB stub at {address}"))
             }
+            Some(
+                Connection::Kernel { connection }
+                | Connection::DbgengKernel { connection: Some(connection), .. },
+            ) => out.line(format_args!("Opened {connection}")),
+            Some(Connection::KernelProfile { profile }) => {
+                out.line(format_args!("Opened the profile {profile}"))
+            }
+            Some(Connection::DbgengKernel { .. }) => out.line("Opened the local kernel"),
             _ => out.line(format_args!("Loading Dump File [{}]", self.path)),
         }
     }
@@ -115,7 +126,12 @@ impl Session {
         self.outside_events()?;
         self.execution()?
             .reboot(crashes)
-            .map_err(|error| format!("Unable to stop the machine so: {error}"))?;
+            .map_err(|error| format!("Unable to restart or crash the machine: {error}"))?;
+        if !crashes {
+            let now = time::moment(self.host.now());
+            out.line(format_args!("Shutdown occurred at ({now})...unloading all symbol tables."))?;
+            out.line("Waiting to reconnect...")?;
+        }
         self.run_to_first_stop(out)
     }
 

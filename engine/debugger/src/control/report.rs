@@ -43,7 +43,7 @@ impl Session {
             Reason::BreakIn if self.exception().is_err() => {
                 let address = self.ip().unwrap_or(0);
                 let record = ExceptionRecord {
-                    code: WAKE_DEBUGGER,
+                    code: if self.has_kernel() { exception::BREAKPOINT } else { WAKE_DEBUGGER },
                     flags: 0,
                     address,
                     parameter_count: 0,
@@ -51,7 +51,7 @@ impl Session {
                     ..ExceptionRecord::default()
                 };
                 let text = self.note_exception(record, true);
-                out.aside(LineKind::Text, format_args!("({}): {text}", self.event_ids()));
+                out.aside(LineKind::Text, text);
             }
             Reason::Exited(code) => {
                 let name = exception::status_name(code).map(|it| format!(", {it}")).unwrap_or_default();

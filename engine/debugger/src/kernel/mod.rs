@@ -12,7 +12,7 @@ pub mod threads;
 
 use std::rc::Rc;
 
-use wdbg_model::{KernelInfo, Processor, ReadExt, Service, kd};
+use wdbg_model::{BugCheck, KernelInfo, Processor, ReadExt, Service, kd};
 
 use crate::{Session, error::Result};
 
@@ -33,6 +33,11 @@ impl Session {
 
     pub(crate) fn has_kernel(&self) -> bool {
         self.target.kernel.is_some()
+    }
+
+    /// That which a kernel has stopped with, if it has crashed.
+    pub(crate) fn bug_check(&self) -> Option<BugCheck> {
+        Some(self.kernel().ok()?.bug_check).filter(|it| it.code != 0)
     }
 
     pub(crate) fn current_processor(&self) -> Result<Processor> {

@@ -94,7 +94,7 @@ pub static ROWS: &[Command] = &[
         "Shows or sets whether the registers are shown at each stop.",
         ".prompt_allow +reg"),
     live(&[".restart"], ".restart [/f]",
-        "Starts the program again.",
+        "Starts the program again, or connects to the kernel again.",
         ".restart").effects(RUNNING),
     live(&[".detach"], ".detach [/h | /n]",
         "Lets the process go on without the debugger, with its exception handled (/h) or not (/n).",

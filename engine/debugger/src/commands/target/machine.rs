@@ -28,6 +28,11 @@ pub fn show_target(session: &Session, out: &mut Output) -> Result {
     let is_process = session.is_live() && !session.can_run_backwards();
     let place = match &session.control.connection {
         Some(Connection::Gdb { address, .. }) => address,
+        Some(Connection::Kernel { connection }) => &connection.to_string(),
+        Some(Connection::KernelProfile { profile }) => profile,
+        Some(Connection::DbgengKernel { connection, .. }) => {
+            &connection.as_ref().map_or("<Local>".into(), ToString::to_string)
+        }
         _ if is_process => "<Local>",
         _ => &session.path,
     };

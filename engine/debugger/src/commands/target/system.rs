@@ -19,8 +19,10 @@ use crate::{
 
 pub fn banner(session: &Session, out: &mut Output) -> Result {
     session.show_connection(out)?;
-    if !session.is_live() {
-        out.line(session.target.coverage)?;
+    match session.is_live() {
+        true if session.has_kernel() => greet_kernel(session, out)?,
+        true => {}
+        false => out.line(session.target.coverage)?,
     }
     for problem in &session.problems {
         out.aside(LineKind::Notice, format_args!("*** WARNING: {problem}"));
@@ -29,7 +31,7 @@ pub fn banner(session: &Session, out: &mut Output) -> Result {
     let store = session.modules.store();
     out.line(format_args!("Symbol search path is: {}", redact(&store.symbol_path)))?;
     out.line(format_args!("Executable search path is: {}", redact(&store.image_path)))?;
-    if session.is_live() {
+    if session.is_live() && !session.has_kernel() {
         return Ok(());
     }
     if let Ok(system) = session.target.system().map(|system| system.system()) {
@@ -37,6 +39,9 @@ pub fn banner(session: &Session, out: &mut Output) -> Result {
         show_uptimes(session, out, &system, 0)?;
     }
     if session.has_kernel() {
+        if session.bug_check().is_none() || session.is_live() {
+            return Ok(());
+        }
         bug_check::show(session, out)?;
         return out.line("For analysis of this file, run !analyze -v");
     }
@@ -46,6 +51,19 @@ pub fn banner(session: &Session, out: &mut Output) -> Result {
     let (ids, event) = context::event_text(session, &exception);
     out.line(format_args!("({ids}): {event}"))?;
     out.line("For analysis of this file, run !analyze -v")
+}
+
+pub fn greet_kernel(session: &Session, out: &mut Output) -> Result {
+    let (system, now) = (session.target.system()?.system(), time::moment(session.host.now()));
+    let is_wide = if session.arch().pointer_size() == 8 { "TRUE" } else { "FALSE" };
+    out.text(format_args!(
+        "Connected to {} {} {}",
+        family_name(&system),
+        system.version[2],
+        processor_name(session)
+    ));
+    out.line(format_args!(" target at ({now}), ptr64 {is_wide}"))?;
+    out.line("Kernel Debugger connection established.")
 }
 
 pub fn version(_: &str, _: &mut Args) -> Result<Run> {

@@ -54,7 +54,9 @@ impl Query for Arguments {
     fn answer(self, session: &mut Session, notes: &mut Vec<String>) -> Result<Stop> {
         let summary = session.summary();
         let Some((bug_check, named)) = summary.bug_check.zip(summary.exception) else {
-            return refuse("This is not a kernel dump, so it has no bug check. Call exception_triage.");
+            return refuse(
+                "This is not a kernel that has crashed, so it has no bug check. Call exception_triage.",
+            );
         };
         let arguments =
             bug_check.arguments.into_iter().map(|it| Argument { value: it.value, meaning: it.meaning });
