@@ -38,6 +38,8 @@ pub struct Options {
     /// The dump. With a connection, only the file beside which symbols are sought.
     pub path: String,
     pub connection: Option<Connection>,
+    /// The trust level of a checkpoint, if not the lowest.
+    pub trust_level: Option<u8>,
     /// Each path is the environment's if it is empty.
     pub symbol_path: String,
     pub image_path: String,
@@ -81,6 +83,9 @@ pub struct Checkpoint {
     exception_context: bool,
     /// Whether the 32-bit side of a WoW64 process is shown.
     guest: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    trust_level: Option<u8>,
     lines: bool,
     symbol_path: String,
     image_path: String,
@@ -161,11 +166,10 @@ impl Session {
                 (None, host.connect(connection, notices.clone()).map_err(OpenFailure::Connection)?)
             }
         };
-        let edits = Rc::new(Edits::default());
-        target.memory = Some(match target.memory.take() {
-            Some(lower) => Rc::new(Layers { upper: edits.clone(), lower }),
-            None => edits.clone(),
-        });
+        if let Some(level) = options.trust_level {
+            target = crate::kernel::levels::view(&target, level).map_err(OpenFailure::Connection)?;
+        }
+        let edits = with_edits(&mut target);
         let source = commands::source::SourceView::new(&options, &*host);
         let paths = [&*options.symbol_path, &options.image_path];
         let mut store = Store::new(host.clone(), cache, &notices, &options.path, paths, &options.symbols);
@@ -312,6 +316,7 @@ impl Session {
             frame: if context.is_none_or(|it| it.is_exception) { self.scope.frame as u32 } else { 0 },
             exception_context: context.is_some_and(|it| it.is_exception),
             guest: self.is_guest(),
+            trust_level: self.target.trust_levels().ok().map(|it| it.current()),
             lines: self.settings.lines,
             symbol_path: store.symbol_path.clone(),
             image_path: store.image_path.clone(),
@@ -321,6 +326,7 @@ impl Session {
 
     /// Returns to a checkpoint's thread, frame and paths.
     pub fn restore(&mut self, checkpoint: &Checkpoint) {
+        checkpoint.trust_level.and_then(|level| self.switch_level(level).ok());
         if checkpoint.guest != self.is_guest() {
             self.switch_sides();
         }
@@ -435,6 +441,16 @@ impl Session {
         out.is_discreet = self.is_discreet;
         out
     }
+}
+
+/// Lays an empty set of edits over a target's memory.
+pub(crate) fn with_edits(target: &mut Target) -> Rc<Edits> {
+    let edits = Rc::new(Edits::default());
+    target.memory = Some(match target.memory.take() {
+        Some(lower) => Rc::new(Layers { upper: edits.clone(), lower }),
+        None => edits.clone(),
+    });
+    edits
 }
 
 fn open_dump(host: &dyn Host, path: &str, cache: &PageCache, notices: &Notices) -> Result<File, OpenFailure> {

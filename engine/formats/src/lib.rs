@@ -4,6 +4,7 @@ pub mod archive;
 pub mod binary;
 mod elf_core;
 mod foreign;
+pub mod hyperv;
 mod image;
 pub mod kernel;
 mod legacy;
@@ -68,6 +69,8 @@ pub enum OpenError {
     BadLine { number: u32, expected: &'static str },
     #[error("This is a time-travel (TTD) trace. Only WinDbg's own engine can replay it, on Windows.")]
     Trace,
+    #[error(transparent)]
+    Checkpoint(#[from] hyperv::Refusal),
     #[error("This is {what}. {advice}")]
     Foreign { what: &'static str, advice: &'static str },
     #[error(
@@ -93,6 +96,7 @@ const ACTIVATORS: &[Activator] = &[
     Activator { claims: |it| agrees(it, b"USERDU64"), open: legacy::open, describe: legacy::describe },
     Activator { claims: |it| agrees(it, b"PAGEDUMP"), open: kernel::open, describe: kernel::describe },
     Activator { claims: |it| agrees(it, b"PAGEDU64"), open: kernel::open, describe: kernel::describe },
+    Activator { claims: |it| agrees(it, hyperv::SIGNATURE), open: hyperv::open, describe: hyperv::describe },
     Activator { claims: elf_core::is_core, open: elf_core::open, describe: elf_core::describe },
     Activator { claims: mach_core::is_core, open: mach_core::open, describe: mach_core::describe },
     Activator { claims: is_image, open: image::open, describe: image::describe },
@@ -101,8 +105,10 @@ const ACTIVATORS: &[Activator] = &[
 
 /// Opens whatever `file` holds. Damage that spares part of it goes to `notices`, now or when it is met.
 pub fn open(file: File, path: &str, notices: Notices) -> Result<Target, OpenError> {
-    let target = (activator(&file)?.open)(file, path, notices)?;
-    Ok(Target { user_mode: target.kernel.is_none().then(|| Rc::new(()) as _), ..target })
+    let reason = |error| if hyperv::is_of_old_pair(path) { hyperv::Refusal::Old.into() } else { error };
+    let target = (activator(&file).map_err(reason)?.open)(file, path, notices)?;
+    let is_process = target.kernel.is_none() && target.physical_memory.is_none();
+    Ok(Target { user_mode: is_process.then(|| Rc::new(()) as _), ..target })
 }
 
 /// How the file itself is laid out, for someone who doubts what its writer did.

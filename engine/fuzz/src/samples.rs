@@ -72,7 +72,7 @@ pub fn scene(choice: u8) -> &'static str {
 }
 
 pub fn is_dump(name: &str) -> bool {
-    has_extension(name, &["dmp", "core", "cab", "zip"])
+    has_extension(name, &["dmp", "core", "cab", "zip", "vmrs"])
 }
 
 pub fn is_kernel_dump(name: &str) -> bool {

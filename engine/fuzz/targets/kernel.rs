@@ -1,4 +1,4 @@
-//! Kernel dumps of every type, their page tables, and the kernel's objects.
+//! Kernel dumps of every type and checkpoints, their page tables, and the kernel's objects.
 
 #![no_main]
 
@@ -17,6 +17,7 @@ const SUBJECTS: Subjects = Subjects {
         "!object \\\n!object \\Driver\n!object \\Device 7",
         "!drvobj widget 7\n!devobj Widget0\n!devstack Widget0",
         "!irp nt!CrashIrp 1\n!ioctlmap widget!DriverEntry",
+        ".vtl 1\nlmv\nk\n.vtl 0",
         "!poolused 2\n!pool ffffc00000102100\n!poolfind *",
         "!sysinfo smbios\n!sysinfo machineid\n!sysinfo cpuinfo\n!errrec @$bug_param2",
     ],

@@ -2,7 +2,7 @@
 
 use std::{io, rc::Rc};
 
-use crate::{Arch, File, ReadExt, Window};
+use crate::{Arch, File, ReadExt, Target, Window};
 
 pub trait Kernel {
     fn info(&self) -> Rc<KernelInfo>;
@@ -19,6 +19,16 @@ pub trait Paging {
     fn set_root(&self, root: u64);
 
     fn translate(&self, root: u64, address: u64) -> Translation;
+}
+
+/// A guest with virtualization-based security is a machine at each trust level, with registers and a kernel of its own.
+pub trait TrustLevels {
+    fn current(&self) -> u8;
+
+    fn enabled(&self) -> Vec<u8>;
+
+    /// `None` if that level is not enabled.
+    fn view(&self, level: u8) -> Option<Target>;
 }
 
 /// A running machine's I/O ports. A size is 1, 2 or 4 bytes.

@@ -2,7 +2,7 @@ use std::rc::Rc;
 
 use crate::{
     Arch, Execution, Extensions, HandleObjects, Kernel, Memory, ModelSpecificRegisters, Paging,
-    PhysicalMemory, Platform, Ports, TimeTravel, services::*,
+    PhysicalMemory, Platform, Ports, TimeTravel, TrustLevels, services::*,
 };
 
 /// The one answer for a command that the target cannot serve.
@@ -91,6 +91,7 @@ services! {
     physical_memory: PhysicalMemory, "physical memory";
     user_mode: UserMode, "a user-mode process of its own";
     paging: Paging, "page tables";
+    trust_levels: TrustLevels, "saved trust levels";
     kernel: Kernel, "a Windows kernel";
     execution: Execution, "a live process";
     time_travel: TimeTravel, "a time-travel recording";
@@ -108,6 +109,7 @@ impl Service {
                 " Neither a dump nor a live process can go back in time: open a trace, a .run file."
             }
             Service::Nt => " This is the Secure Kernel, which has none of NT's structures. They are in VTL0.",
+            Service::TrustLevels => " Only a Hyper-V checkpoint, a .vmrs file, has them.",
             Service::Paging => " Only a kernel dump that is not a small one has them.",
             Service::Ports | Service::ModelSpecificRegisters => {
                 " They belong to a running machine's hardware, which no dump records."

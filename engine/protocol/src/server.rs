@@ -78,6 +78,7 @@ impl Server {
         let mut options = Options {
             path: params.path,
             connection: params.connection,
+            trust_level: None,
             symbol_path: params.symbol_path,
             image_path: params.image_path,
             source_path: params.source_path.unwrap_or_default(),

@@ -28,6 +28,10 @@ pub struct Cli {
     #[arg(long, value_name = "FOLDER", requires = "source", conflicts_with_all = ["program", "gdb", "profile", "process_id", "process_name"])]
     dbgeng: Option<Option<String>>,
 
+    /// The trust level of a Hyper-V checkpoint to open. 1 is the Secure Kernel
+    #[arg(long, value_name = "LEVEL", requires = "dump", conflicts_with = "dbgeng")]
+    pub vtl: Option<u8>,
+
     /// A program to start, and its arguments. It comes last
     #[arg(value_name = "PROGRAM", trailing_var_arg = true, group = "target", conflicts_with_all = ["dump", "process_id", "process_name"])]
     program: Vec<String>,

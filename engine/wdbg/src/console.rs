@@ -66,7 +66,7 @@ pub fn open(host: &Rc<NativeHost<Terminal>>, cli: &Cli) -> Result<Session> {
     };
     let (source_path, options) =
         (cli.srcpath.clone().unwrap_or_default(), cli.search.clone().options_for(path));
-    let options = Options { lines: cli.lines, source_path, connection, ..options };
+    let options = Options { lines: cli.lines, source_path, connection, trust_level: cli.vtl, ..options };
     let mut session = host.open_session(options).with_context(|| format!("cannot {attempt}"))?;
     for command in cli.filter_commands() {
         let answer = session.transcript(&command, usize::MAX);

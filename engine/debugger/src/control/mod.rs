@@ -104,6 +104,12 @@ enum Reply {
     Order(Box<Order>),
 }
 
+impl Control {
+    pub fn note_new_target(&mut self) {
+        self.target_count += 1;
+    }
+}
+
 impl Reason {
     pub fn is_second_chance(&self) -> bool {
         matches!(self, Reason::Exception { is_first_chance: false, .. })

@@ -4,6 +4,7 @@ pub mod bug_checks;
 pub mod drivers;
 pub mod fault;
 pub mod irp;
+pub mod levels;
 pub mod namespace;
 pub mod processes;
 pub mod processors;

@@ -135,6 +135,8 @@ impl Session {
         self.implicit_process = None;
         let root =
             self.current_process().ok().and_then(|it| self.kernel_pointer(it, kd::PROCESS_DIRECTORY_BASE));
+        // The Secure Kernel has no such processes.
+        let root = root.or_else(|| self.nt().err().and_then(|_| self.processors_root()));
         root.and_then(|it| self.set_page_tables(it).ok());
     }
 

@@ -13,6 +13,9 @@ use wdbg_model::{
 use super::{build_label, build_of, data_block, drivers, find, processors, version_of};
 use crate::windows::read_shared_data;
 
+/// In `KUSER_SHARED_DATA`, from Windows 10 on.
+const SHARED_BUILD_NUMBER: u64 = 0x260;
+
 /// What the rest is found from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Anchors {
@@ -122,12 +125,17 @@ impl System for RunningKernel {
     fn system(&self) -> SystemInfo {
         let shared_data = if self.arch == Arch::X86 { 0xffdf_0000 } else { 0xffff_f780_0000_0000 };
         let build_label = build_label(&self.info().data, &self.memory);
-        let build = Some(self.anchors.get().build).filter(|&it| it != 0);
+        let shared_data = Window::new(&self.memory, shared_data, 0x1000);
+        let known = |build: Option<u32>| build.filter(|&it| it != 0);
+        let build = known(Some(self.anchors.get().build))
+            .or(build_label.as_deref().and_then(build_of))
+            .or_else(|| known(shared_data.u32(SHARED_BUILD_NUMBER)))
+            .or_else(|| known(Some(self.loaded().first()?.version.as_ref()?.file[2].into())));
         SystemInfo {
-            version: version_of(build.or(build_label.as_deref().and_then(build_of)).unwrap_or(0)),
+            version: build.map(version_of).unwrap_or_default(),
             processor_count: self.processor_count.get() as u32,
             build_label,
-            ..read_shared_data(&Window::new(&self.memory, shared_data, 0x1000))
+            ..read_shared_data(&shared_data)
         }
     }
 }

@@ -9,6 +9,7 @@ mod failure;
 pub mod gdb;
 pub mod inspect;
 pub mod live;
+pub mod secure;
 pub mod sessions;
 pub mod time_travel;
 
@@ -75,6 +76,8 @@ pub fn all() -> impl Iterator<Item = &'static Tool> {
         live::ERRANDS,
         time_travel::OPENERS,
         time_travel::TOOLS,
+        secure::capture::OPENERS,
+        secure::capture::TOOLS,
     ]
     .into_iter()
     .flatten()

@@ -14,6 +14,7 @@ use wdbg_protocol::tools::{
     Category, Failure, TargetCreated, Tool, ToolResult, decode,
     live::{self, NoArguments, TargetState},
     name_of, read_arguments,
+    secure::capture::{self, OpenCapture},
     sessions::{
         self, AttachProcess, Choice, Interruption, LaunchProgram, Level, OpenDump, Opened, State, StatusQuery,
     },
@@ -50,7 +51,12 @@ struct SymbolPath {
 struct Unclaimed(Option<Arc<Session>>);
 
 pub fn runs_in_session(tool: &Tool) -> bool {
-    sessions::TOOLS.iter().chain(decode::TOOLS).chain(time_travel::OPENERS).all(|it| it.name != tool.name)
+    sessions::TOOLS
+        .iter()
+        .chain(decode::TOOLS)
+        .chain(time_travel::OPENERS)
+        .chain(capture::OPENERS)
+        .all(|it| it.name != tool.name)
 }
 
 impl Full {
@@ -64,6 +70,7 @@ impl Full {
         match tool.name {
             "open_dump" => self.open_dump(tool, read_arguments(arguments)?).await,
             "open_trace" => self.open_trace(tool, read_arguments(arguments)?).await,
+            capture::OPEN => self.open_capture(tool, read_arguments(arguments)?).await,
             "record_trace" => {
                 super::recording::record(read_arguments(arguments)?, self.supervisor.timeout).await
             }
@@ -119,6 +126,15 @@ impl Full {
         self.open(Opener { tool: tool.name, kind: "trace", job, target: path }).await
     }
 
+    async fn open_capture(&self, tool: &'static Tool, capture: OpenCapture) -> Answer {
+        let path = capture.path()?;
+        let mut job = self.opening(&path, None);
+        if let Job::Open(opening) = &mut job {
+            opening.capture = Some(capture);
+        }
+        self.open(Opener { tool: tool.name, kind: "sk_capture", job, target: path }).await
+    }
+
     async fn launch(&self, tool: &'static Tool, arguments: LaunchProgram) -> Answer {
         let LaunchProgram { command_line: target, working_directory: folder, environment } = arguments;
         let launch =
@@ -150,6 +166,7 @@ impl Full {
             connection,
             search: self.search.clone(),
             symbol_paths,
+            capture: None,
         }))
     }
 

@@ -85,6 +85,7 @@ impl Safe {
                     connection: None,
                     search: self.search.clone(),
                     symbol_paths: Vec::new(),
+                    capture: None,
                 }));
                 self.supervisor.open(Opener { tool: OPEN, kind: "dump", target: path, job })?.0
             }

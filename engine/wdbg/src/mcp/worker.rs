@@ -17,6 +17,7 @@ use wdbg_protocol::tools::{
     self, Category, Failure, Stop, ToolResult, batch, bounded, gdb,
     live::{self, ContinueAsync, Move, NoArguments, Run, TargetState, Wait},
     read_arguments,
+    secure::capture::OpenCapture,
     sessions::Overview,
 };
 
@@ -70,6 +71,7 @@ pub struct Opening {
     pub search: Search,
     /// The arguments of earlier calls of `set_symbol_path`.
     pub symbol_paths: Vec<Value>,
+    pub capture: Option<OpenCapture>,
 }
 
 /// What a worker tells its supervisor. Each job gets one answer.
@@ -163,18 +165,24 @@ impl Worker {
 
     fn open(
         &mut self,
-        Opening { path, connection, search, symbol_paths }: Opening,
+        Opening { path, connection, search, symbol_paths, capture }: Opening,
         noun: &str,
     ) -> ToolResult {
         let preface =
             if connection.is_none() { format!("The {noun} cannot be opened. ") } else { String::new() };
-        let session = match self.host.open_session(Options { connection, ..search.options_for(&path) }) {
+        let trust_level = capture.as_ref().map(OpenCapture::level);
+        let options = Options { connection, trust_level, ..search.options_for(&path) };
+        let session = match self.host.open_session(options) {
             Ok(session) => self.session.insert(session),
             Err(failure) => return ToolResult::failure(format!("{preface}{failure}")),
         };
         for arguments in symbol_paths {
             tools::call(session, "set_symbol_path", arguments);
         }
+        let note = match capture.map(|it| it.prepare(session)).transpose() {
+            Ok(note) => note,
+            Err(failure) => return Failure::from(failure).into(),
+        };
         session.without_downloads(|session| {
             session.show_banner();
             session.start();
@@ -184,6 +192,7 @@ impl Worker {
         }
         let stop = session.without_downloads(live::Stop::of);
         let (mut report, _) = self.host.ui.monitor.take_output();
+        report.extend(note);
         report.extend(stop.iter().map(|stop| format!("{stop}\n")));
         let lifetime = session.lifetime().map(|it| [it.start(), it.end()].map(ToString::to_string));
         report

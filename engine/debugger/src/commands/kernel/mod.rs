@@ -1,6 +1,7 @@
 //! A machine that has stopped: its bug check, its page tables, and what drivers added to its dump.
 
 pub mod bug_check;
+pub mod levels;
 mod paging;
 mod physical;
 mod tagged;
@@ -23,6 +24,10 @@ pub static ROWS: &[Command] = &[
         "Shows the blocks of data that drivers added to the dump.",
         ".enumtag", tagged::parse)
         .needs(&[Kernel]).effects(&[RevealsMemory]),
+    row(&[".vtl"], ".vtl [Level]",
+        "Shows a checkpoint's virtual trust level, or switches to another: 0 has the normal kernel, and 1 the Secure Kernel.",
+        ".vtl 1", levels::parse)
+        .needs(&[TrustLevels]).effects(&[ChangesState]),
     row(&["!pte"], "!pte Address",
         "Shows the entries of the page tables that map an address.",
         "!pte @$ip", paging::entries)

@@ -9,7 +9,12 @@ use wdbg_symstore::redact;
 use crate::{
     LineKind, Session,
     args::Args,
-    commands::{Run, crash::context, kernel::bug_check, run},
+    commands::{
+        Run,
+        crash::context,
+        kernel::{bug_check, levels},
+        run,
+    },
     error::{Error, Result},
     expression::Expression,
     output::Output,
@@ -37,6 +42,12 @@ pub fn banner(session: &Session, out: &mut Output) -> Result {
     if let Ok(system) = session.target.system().map(|system| system.system()) {
         show_version(session, out, &system)?;
         show_uptimes(session, out, &system, 0)?;
+    }
+    if session.target.trust_levels.is_some() {
+        levels::show(session, out)?;
+        if session.kernel().map_or(0, |it| it.bug_check.code) == 0 {
+            return Ok(());
+        }
     }
     if session.has_kernel() {
         if session.bug_check().is_none() || session.is_live() {

@@ -67,12 +67,22 @@ impl Query for Arguments {
     type Answer = Memory;
 
     fn answer(self, session: &mut Session, notes: &mut Vec<String>) -> Result<Memory> {
-        let size = within("size", self.size, SIZE_LIMIT)? as u64;
+        let size = checked_size(self.size)?;
         let start = match (&self.address, &self.coordinate) {
             (Some(text), None) => address(session, text, usize::MAX)?,
             (None, Some(coordinate)) => coordinate.address(session, size)?,
             _ => return refuse("Give either `address` or `coordinate`."),
         };
+        Memory::read(session, start, size, notes)
+    }
+}
+
+pub fn checked_size(size: usize) -> Result<u64> {
+    Ok(within("size", size, SIZE_LIMIT)? as u64)
+}
+
+impl Memory {
+    pub fn read(session: &Session, start: u64, size: u64, notes: &mut Vec<String>) -> Result<Self> {
         let (bytes, hole) = session.bytes_and_hole(start, size);
         session.check_cancelled()?;
         let end = start.saturating_add(bytes.len() as u64);
@@ -89,7 +99,7 @@ impl Query for Arguments {
         }
         Ok(Memory {
             address: Hex(start),
-            requested_size: self.size,
+            requested_size: size as usize,
             read_size: bytes.len(),
             data: digits(&bytes),
             bytes,

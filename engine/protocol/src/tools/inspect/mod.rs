@@ -6,7 +6,7 @@ pub(super) mod commands;
 pub mod drivers;
 pub mod ioctl;
 mod lists;
-mod memory;
+pub(super) mod memory;
 pub(super) mod query;
 mod registers;
 pub(super) mod shapes;

@@ -165,8 +165,13 @@ impl Named {
         connection: Option<Connection>,
     ) -> Result<(), Failure> {
         let binary_path = connection.is_none().then(|| path.to_owned());
-        let opening =
-            Opening { path: path.into(), connection, search: self.search.clone(), symbol_paths: Vec::new() };
+        let opening = Opening {
+            path: path.into(),
+            connection,
+            search: self.search.clone(),
+            symbol_paths: Vec::new(),
+            capture: None,
+        };
         let opener = Opener { tool, kind: "program", target: path.into(), job: Job::Load(Box::new(opening)) };
         let (session, waiting) = Session::start(self.id.clone(), opener, Arc::default())?;
         let worker = Worker { session, binary_path };

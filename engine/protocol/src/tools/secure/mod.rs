@@ -1,0 +1,3 @@
+//! The tools for the Secure Kernel.
+
+pub mod capture;
