@@ -114,7 +114,7 @@ export type Checkpoint = { thread: number, frame: number, exceptionContext: bool
 /**
  * Whether the 32-bit side of a WoW64 process is shown.
  */
-guest: boolean, lines: boolean, symbolPath: string, imagePath: string, sourcePath: Array<string>, };
+guest: boolean, trustLevel?: number, lines: boolean, symbolPath: string, imagePath: string, sourcePath: Array<string>, };
 
 export type Summary = { kind: string, process: string | null, processId: number | null, architecture: string, system: string, capturedAt: string | null, moduleCount: number, threadCount: number, exception: ExceptionSummary | null, 
 /**
