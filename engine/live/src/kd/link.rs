@@ -14,6 +14,8 @@ const SYNC: u32 = 0x800;
 const NET_HOST_FIRST_ID: u32 = 0x8000_0000;
 /// The longest packet takes 350 ms at 115,200 baud.
 const RESEND_AFTER: Duration = Duration::from_millis(500);
+/// The wait doubles up to this. After a reboot, WinDbg says nothing until the line has been quiet for half a second.
+const SLOWEST_RESEND: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
@@ -41,7 +43,8 @@ pub struct Link {
     /// The first of them is on its way, with `next_id`.
     outbox: VecDeque<Packet>,
     next_id: u32,
-    resend_at: Instant,
+    sent_at: Instant,
+    patience: Duration,
     /// `None` until the other end has given one.
     expected_id: Option<u32>,
     /// The last packet, if it had [`SYNC`]. Only its bytes tell a repeat of it from another start.
@@ -51,9 +54,19 @@ pub struct Link {
 
 impl Link {
     pub fn new(framing: Box<dyn Framing>, end: End) -> Self {
-        let (outbox, inbox, resend_at) = (VecDeque::new(), VecDeque::new(), Instant::now());
-        let mut link =
-            Link { framing, end, outbox, next_id: 0, resend_at, expected_id: None, last_sync: None, inbox };
+        let (outbox, inbox, sent_at, patience) =
+            (VecDeque::new(), VecDeque::new(), Instant::now(), RESEND_AFTER);
+        let mut link = Link {
+            framing,
+            end,
+            outbox,
+            next_id: 0,
+            sent_at,
+            patience,
+            expected_id: None,
+            last_sync: None,
+            inbox,
+        };
         link.restart();
         link
     }
@@ -113,14 +126,15 @@ impl Link {
     fn run_until(&mut self, timeout: Duration, is_done: fn(&Self) -> bool) -> io::Result<()> {
         let (deadline, mut is_late) = (Instant::now() + timeout, false);
         while !is_done(self) && !is_late {
-            let until = if self.is_idle() { deadline } else { deadline.min(self.resend_at) };
+            let until = if self.is_idle() { deadline } else { deadline.min(self.sent_at + self.patience) };
             match self.framing.receive(until.saturating_duration_since(Instant::now()))? {
                 Some(Arrival::Frame(frame)) => self.handle(frame)?,
                 Some(Arrival::Damaged) => self.framing.send(&Frame::Resend)?,
                 Some(Arrival::NewSession) => self.note_restart(),
                 None => {}
             }
-            if Instant::now() >= self.resend_at {
+            if !self.is_idle() && self.sent_at.elapsed() >= self.patience {
+                self.patience = SLOWEST_RESEND.min(2 * self.patience);
                 self.transmit()?;
             }
             is_late = Instant::now() >= deadline;
@@ -129,6 +143,7 @@ impl Link {
     }
 
     fn handle(&mut self, frame: Frame) -> io::Result<()> {
+        self.patience = RESEND_AFTER;
         match frame {
             Frame::Data { id, packet } => self.accept(id, packet)?,
             Frame::Acknowledge { id } if self.plain(id) == self.plain(self.next_id) => self.advance()?,
@@ -190,7 +205,7 @@ impl Link {
     fn transmit(&mut self) -> io::Result<()> {
         let Some(packet) = self.outbox.front().cloned() else { return Ok(()) };
         self.framing.send(&Frame::Data { id: self.next_id, packet })?;
-        self.resend_at = Instant::now() + RESEND_AFTER;
+        self.sent_at = Instant::now();
         Ok(())
     }
 

@@ -38,8 +38,6 @@ impl Scaffold {
     fn list_drivers(&self, arch: Arch, head: u64, mut at: u64, modules: &[Module]) {
         const ENTRY_SIZE: u64 = 0x100;
         let (word, mut previous) = (arch.pointer_size(), head);
-        let (checksum, timestamps) =
-            if arch == Arch::X86 { (0x40, [0x44, 0x58]) } else { (0x78, [0x80, 0x9c]) };
         for module in modules {
             let path = Vec::from_iter(module.path.encode_utf16().flat_map(u16::to_le_bytes));
             let (text, size) = (at + ENTRY_SIZE, path.len() as u64);
@@ -51,8 +49,6 @@ impl Scaffold {
             self.put_pointers(arch, at + 6 * word, &[module.base, 0, module.image.size.into()]);
             self.put_pointers(arch, at + 9 * word, &[size | size << 16, text]);
             self.put_pointers(arch, at + 11 * word, &[name_size | name_size << 16, text + size - name_size]);
-            self.put(at + checksum, &module.checksum.to_le_bytes());
-            timestamps.into_iter().for_each(|it| self.put(at + it, &module.image.timestamp.to_le_bytes()));
             (previous, at) = (at, (text + size + 2).next_multiple_of(16));
         }
         self.put_pointers(arch, previous, &[head]);
