@@ -12,6 +12,8 @@ mod kernel {
     pub mod tables;
     pub mod writer;
 }
+#[path = "../dumps/mutation.rs"]
+mod mutation;
 #[expect(dead_code, reason = "the tests of dumps use the rest")]
 #[path = "../dumps/support.rs"]
 mod support;
@@ -19,5 +21,6 @@ mod support;
 #[path = "../dumps/toolchain.rs"]
 mod toolchain;
 
+mod checkpoints;
 #[allow(dead_code, reason = "not every request has a test of its own")]
 mod guest;
