@@ -6,6 +6,7 @@ pub mod files;
 mod gdb;
 pub mod kd;
 pub mod profiles;
+pub mod secure;
 mod slots;
 #[cfg(all(windows, target_arch = "x86_64"))]
 mod win32;
@@ -85,6 +86,7 @@ pub fn connect(
         Connection::DbgengKernel { connection, folder } => {
             dbgeng::attach(connection.as_ref(), folder.as_deref(), notices)
         }
+        Connection::SecureKernel(connection) => secure::connect(connection, host, notices),
         Connection::Dbgeng { path, folder } => dbgeng::open(path, folder.as_deref()),
     }
 }
@@ -93,5 +95,16 @@ fn attach_kernel(connection: &KernelConnection, host: &dyn Host, notices: Notice
     match connection.stub() {
         Some(address) => gdb::connect_to_kernel(address, host, notices),
         None => kd::connect(connection, host, notices),
+    }
+}
+
+/// Puts a program in a group of its own, which the console's Ctrl+C does not reach.
+pub fn spare_interrupts(command: &mut std::process::Command) {
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(command, 0);
+    #[cfg(windows)]
+    {
+        const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+        std::os::windows::process::CommandExt::creation_flags(command, CREATE_NEW_PROCESS_GROUP);
     }
 }

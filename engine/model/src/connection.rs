@@ -35,6 +35,8 @@ pub enum Connection {
         #[ts(optional)]
         folder: Option<String>,
     },
+    /// The Secure Kernel of a machine that runs, through the providers that a profile names.
+    SecureKernel(SecureConnection),
     /// A time-travel trace or a dump, read by the DbgEng of an installed WinDbg.
     Dbgeng {
         path: String,
@@ -47,6 +49,28 @@ pub enum Connection {
 /// What WinDbg takes after `-k`. It may hold a key, and so is shown only as far as that cannot be.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct KernelConnection(pub String);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+#[ts(optional_fields)]
+pub struct SecureConnection {
+    /// The path of the operator's file.
+    pub profile: String,
+    /// Which virtual processor, if not the first.
+    pub vp: Option<u32>,
+    /// This and the next four change nothing. The connection is refused unless they are true.
+    pub vm_id: Option<String>,
+    pub control_transport: Option<String>,
+    pub live_transport: Option<String>,
+    #[ts(as = "Option<f64>", optional)]
+    pub partition_id: Option<u64>,
+    #[ts(as = "Option<f64>", optional)]
+    pub expected_cr3: Option<u64>,
+    /// This and the next are only passed on to the providers.
+    pub vmwp_pid: Option<u32>,
+    #[ts(as = "Option<f64>", optional)]
+    pub dispatcher_vnd: Option<u64>,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]

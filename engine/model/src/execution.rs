@@ -41,6 +41,11 @@ pub trait Execution {
         None
     }
 
+    /// What a failed attempt to leave it has left in it, each in a few words.
+    fn still_armed(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// What the program has printed since the last call, if that is captured. It may be running.
     fn take_output(&self) -> String {
         String::new()

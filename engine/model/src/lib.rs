@@ -24,7 +24,7 @@ mod target;
 mod time_travel;
 
 pub use arch::Arch;
-pub use connection::{Connection, KernelConnection, Launch};
+pub use connection::{Connection, KernelConnection, Launch, SecureConnection};
 pub use cursor::Cursor;
 pub use edits::{Edits, EditsFull};
 pub use execution::*;

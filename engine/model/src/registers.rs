@@ -51,7 +51,7 @@ impl Registers {
 
     /// These, but for those that are known in `other`.
     pub fn overlaid(mut self, other: &Self) -> Self {
-        for register in (0..(WORDS + VECTORS) as u8).map(Register) {
+        for register in Registers::names() {
             self.set_wide(register, other.get_wide(register).or(self.get_wide(register)));
         }
         self
@@ -60,6 +60,11 @@ impl Registers {
     /// Only those that are known in `other` too.
     pub fn known_in(self, other: &Self) -> Self {
         Registers { known: self.known & other.known, ..self }
+    }
+
+    /// All that any processor has.
+    pub fn names() -> impl Iterator<Item = Register> {
+        (0..(WORDS + VECTORS) as u8).map(Register)
     }
 
     /// The values of those that are known, and no vectors.

@@ -2,7 +2,7 @@ use std::{env, ffi::OsString};
 
 use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, CommandFactory, Parser};
-use wdbg_model::{Connection, KernelConnection, Launch};
+use wdbg_model::{Connection, KernelConnection, Launch, SecureConnection};
 
 use crate::host::Search;
 
@@ -18,7 +18,7 @@ use crate::host::Search;
                   debugging and time travel need."
 )]
 #[command(group(ArgGroup::new("target").required(true).multiple(true)))]
-#[command(group(ArgGroup::new("source").args(["dump", "gdb", "kernel", "profile", "is_local_kernel", "process_id", "process_name"])))]
+#[command(group(ArgGroup::new("source").args(["dump", "gdb", "kernel", "profile", "is_local_kernel", "sk", "process_id", "process_name"])))]
 pub struct Cli {
     /// The dump or time-travel trace to open
     #[arg(short = 'z', value_name = "DUMP", group = "target")]
@@ -51,6 +51,14 @@ pub struct Cli {
     /// Look at this machine's own kernel, through the engine of an installed WinDbg
     #[arg(long = "kl", group = "target", conflicts_with = "program")]
     is_local_kernel: bool,
+
+    /// The Secure Kernel of a running machine, through the providers that this file names
+    #[arg(long, value_name = "PROFILE", group = "target", conflicts_with = "program")]
+    sk: Option<String>,
+
+    /// Its virtual processor [default: 0]
+    #[arg(long, value_name = "NUMBER", requires = "sk")]
+    vp: Option<u32>,
 
     /// A process to attach to, by its decimal id
     #[arg(short = 'p', value_name = "PID", group = "target")]
@@ -136,6 +144,10 @@ impl Cli {
         }
         if let Some(profile) = self.profile.clone() {
             return Ok(Some(Connection::KernelProfile { profile }));
+        }
+        if let Some(profile) = self.sk.clone() {
+            let connection = SecureConnection { profile, vp: self.vp, ..Default::default() };
+            return Ok(Some(Connection::SecureKernel(connection)));
         }
         if let Some(address) = self.gdb.clone() {
             ensure!(self.program.len() <= 1, "with --gdb, the program's arguments are given to the stub");

@@ -61,6 +61,7 @@ pub fn open(host: &Rc<NativeHost<Terminal>>, cli: &Cli) -> Result<Session> {
         (Some(Connection::Gdb { address, program }), _) => {
             (program.as_deref().unwrap_or_default(), format!("connect to {address}"))
         }
+        (Some(Connection::SecureKernel(it)), _) => ("", format!("reach the Secure Kernel of {}", it.profile)),
         (Some(_), "") => ("", "attach to the kernel".into()),
         (_, dump) => (dump, format!("open {dump}")),
     };

@@ -12,6 +12,7 @@ mod line_editor;
 mod lsp;
 mod mcp;
 mod sidecar;
+mod sk_provider;
 mod subprocess;
 mod terminal;
 
@@ -26,6 +27,7 @@ fn main() -> ExitCode {
         Some(word) if word == "lsp" => lsp::run().map(succeed),
         Some(word) if word == "dap" => dap::run().map(succeed),
         Some(word) if word == "sidecar" => sidecar::run().map(succeed),
+        Some(word) if word == "sk-provider" => sk_provider::run().map(succeed),
         Some(word) if word == "doctor" => doctor::run(),
         Some(word) if word == "kd-serve" => kd_serve::run().map(succeed),
         Some(word) if word == "analyze" => batch::run(),

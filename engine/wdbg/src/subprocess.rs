@@ -25,14 +25,8 @@ impl Subprocess {
     ) -> io::Result<Self> {
         let mut command = Command::new(env::current_exe()?);
         command.arg(word).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        // In a group of its own it is spared Ctrl+C, which would look like the fault of its dump.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        #[cfg(windows)]
-        {
-            const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
-            std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NEW_PROCESS_GROUP);
-        }
+        // Ctrl+C would look like the fault of its dump.
+        wdbg_live::spare_interrupts(&mut command);
         let mut process = command.spawn()?;
         let (mut stdin, stdout) = process.stdin.take().zip(process.stdout.take()).expect("two pipes");
         let (input, lines) = mpsc::channel::<String>();

@@ -26,9 +26,12 @@ use std::path;
 use wdbg_formats::binary::Binary;
 use wdbg_model::{Host, Notices, PageCache, Target};
 
-use self::client::{Client, PATIENCE};
+use self::client::PATIENCE;
+pub(crate) use self::client::{Action, Answer, Client};
 use self::debuggee::Debuggee;
 use self::packets::Wire;
+pub(crate) use self::registers::Layout;
+pub(crate) use self::replies::{Cause, Stop, ThreadId};
 
 /// What a stub that we started ourselves allows beyond the protocol. It is ended when this is dropped.
 trait Server {
@@ -62,7 +65,7 @@ pub fn connect_to_kernel(address: &str, host: &dyn Host, notices: Notices) -> io
     windows::await_kernel(debuggee.client, host, notices)
 }
 
-fn reach(address: &str) -> io::Result<Box<dyn Wire>> {
+pub(crate) fn reach(address: &str) -> io::Result<Box<dyn Wire>> {
     #[cfg(unix)]
     if address.contains('/') {
         let refused = |error| io::Error::other(format!("The socket {address} cannot be reached: {error}."));

@@ -6,7 +6,7 @@ use wdbg_model::registers::x86::{FLAGS, IP};
 use wdbg_model::{Arch, Registers, Trap};
 
 use super::api::{self, Groups};
-use super::traps::Slots;
+use crate::slots::Slots;
 
 pub const TRAP_FLAG: u64 = 0x100;
 /// Lets an instruction pass a hardware breakpoint once.
@@ -96,7 +96,8 @@ impl Thread {
     pub fn write_slots(&mut self, slots: Slots) -> io::Result<()> {
         self.system.edit(self.arch, Groups::Debug, |it| {
             self.met.extend(self.slots.met(it));
-            slots.write_to(it);
+            wdbg_model::registers::x86::DEBUG.into_iter().for_each(|register| it.set(register, Some(0)));
+            slots.add_to(it);
         })?;
         self.slots = slots;
         Ok(())

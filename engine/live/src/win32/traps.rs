@@ -1,15 +1,13 @@
-//! Which traps are set, and how the debug registers say so.
+//! Which traps are set.
 
 use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
 
-use wdbg_model::{Access, AccessKind, Arch, Registers, Trap, registers::x86::DEBUG};
+use wdbg_model::{Access, AccessKind, Arch, Trap};
 
 use super::memory::Memory;
-
-const STATUS: usize = 4;
-const CONTROL: usize = 5;
+use crate::slots::Slots;
 
 #[derive(Default)]
 pub struct Traps {
@@ -21,10 +19,6 @@ pub struct Traps {
     /// that is never reported lets us set them again here.
     entry_point: Option<u64>,
 }
-
-/// What DR0 to DR3 watch.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Slots([Option<Trap>; 4]);
 
 impl Traps {
     pub fn set(&mut self, trap: Trap, arch: Arch, memory: &mut Memory) -> io::Result<()> {
@@ -39,7 +33,7 @@ impl Traps {
         check_access(trap.address, access, arch)?;
         let full =
             "The processor has only four hardware breakpoints, and all are in use. Clear or disable one.";
-        *self.slots.0.iter_mut().find(|it| it.is_none()).ok_or_else(|| io::Error::other(full))? = Some(trap);
+        self.slots.add(trap).then_some(()).ok_or_else(|| io::Error::other(full))?;
         self.entry_point.map_or(Ok(()), |it| self.plant(it, memory))
     }
 
@@ -67,7 +61,7 @@ impl Traps {
         if trap.access.is_none() {
             self.software.contains(&trap.address)
         } else {
-            self.slots.0.contains(&Some(trap))
+            self.slots.numbered().any(|it| it.1 == trap)
         }
     }
 
@@ -93,47 +87,6 @@ impl Traps {
         self.ever_planted.insert(address);
         Ok(())
     }
-}
-
-impl Slots {
-    /// Those that DR6 says have been met.
-    pub fn met(self, registers: &Registers) -> impl Iterator<Item = Trap> + use<> {
-        let status = registers.get(DEBUG[STATUS]).unwrap_or(0);
-        self.0.into_iter().zip(0..).filter(move |(_, index)| status >> index & 1 == 1).filter_map(|it| it.0)
-    }
-
-    pub fn write_to(self, registers: &mut Registers) {
-        let mut control = 0;
-        for (index, slot) in self.0.into_iter().enumerate() {
-            registers.set(DEBUG[index], Some(slot.map_or(0, |it| it.address)));
-            if let Some(access) = slot.and_then(|it| it.access) {
-                control |= 1 << (2 * index) | condition(access) << (16 + 4 * index);
-            }
-        }
-        registers.set(DEBUG[STATUS], Some(0));
-        registers.set(DEBUG[CONTROL], Some(control));
-    }
-
-    fn clear_where(&mut self, is_gone: impl Fn(Trap) -> bool) {
-        self.0 = self.0.map(|slot| slot.filter(|&it| !is_gone(it)));
-    }
-}
-
-/// A slot's four bits in DR7.
-fn condition(access: Access) -> u64 {
-    let kind = match access.kind {
-        AccessKind::Execute => 0b00,
-        AccessKind::Write => 0b01,
-        AccessKind::Port => 0b10,
-        AccessKind::ReadOrWrite => 0b11,
-    };
-    let length = match access.size {
-        1 => 0b00,
-        2 => 0b01,
-        8 => 0b10,
-        _ => 0b11,
-    };
-    length << 2 | kind
 }
 
 fn check_access(address: u64, Access { kind, size }: Access, arch: Arch) -> io::Result<()> {

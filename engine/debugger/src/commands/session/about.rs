@@ -43,6 +43,7 @@ fn show_command_line(session: &Session, out: &mut Output) -> Result {
         Some(Connection::KernelProfile { profile }) => ("--profile", profile.clone()),
         Some(Connection::DbgengKernel { connection: None, .. }) => ("-kl", String::new()),
         Some(Connection::DbgengKernel { connection: Some(it), .. }) => ("--dbgeng -k", it.to_string()),
+        Some(Connection::SecureKernel(connection)) => ("--sk", connection.profile.clone()),
         Some(Connection::Dbgeng { .. }) => ("--dbgeng -z", session.path.clone()),
         None => ("-z", session.path.clone()),
     };
