@@ -54,6 +54,7 @@ fn typescript_types_are_current() {
     {
         use sidecar::*;
         declare!(Connection, KernelConnection, Launch, Hello, Welcome, Process, Aside, Question, Answers);
+        declare!(wdbg_model::SecureConnection);
         text += &format!("\nexport const PROTOCOL_VERSION = {PROTOCOL_VERSION};\n");
         text += &format!("\nexport const EDITOR_PREFIX = {:?};\n", wdbg_debugger::EDITOR_PREFIX);
     }

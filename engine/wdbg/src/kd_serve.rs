@@ -68,7 +68,7 @@ fn parse() -> Result<ServeCli> {
         .after_help("It serves one debugger after another, until Ctrl+C.")
         .bin_name("wdbg kd-serve")
         .override_usage(
-            "wdbg kd-serve (-z DUMP | -k CONNECTION | --profile NAME | --gdb HOST:PORT) [OPTIONS]",
+            "wdbg kd-serve (-z DUMP | -k CONNECTION | --profile NAME | --gdb HOST:PORT | --sk PROFILE) [OPTIONS]",
         )
         .arg_required_else_help(true);
     let matches = command.clone().get_matches_from(cdb_arguments(&command, env::args_os().skip(1)));

@@ -36,7 +36,8 @@ pub fn run() -> Result<()> {
     match Cli::parse_from(env::args_os().skip(1)) {
         Cli::Memory { link } => Ok(reference::serve_memory(&link)?),
         Cli::Control { gdb, entry, link } => {
-            let variable = |name| env::var(name).with_context(|| format!("{name} is not set. The debugger sets it"));
+            let variable =
+                |name| env::var(name).with_context(|| format!("{name} is not set. The debugger sets it"));
             let (vm_id, vp) = (variable("WDBG_SK_VM_ID")?, variable("WDBG_SK_VP")?.parse()?);
             Ok(reference::serve_control(Settings { stub: &gdb, entry, link: &link, vm_id, vp })?)
         }

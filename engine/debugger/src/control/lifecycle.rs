@@ -170,6 +170,7 @@ impl Session {
 
     /// Lets go of the back end, and of the program's files.
     pub(super) fn release_target(&mut self) {
+        self.control.left_armed = self.still_armed();
         self.unresolve_breakpoints();
         self.target = Target { is_gone: true, ..Target::new(self.arch(), "No target", "") };
         self.modules = self.modules.for_target(&mut self.target);

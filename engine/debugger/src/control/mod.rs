@@ -93,6 +93,8 @@ pub(crate) struct Control {
     passes_exception: bool,
     /// The inlined calls at the instruction pointer that stepping by lines has not yet gone into.
     pub unentered_inlines: usize,
+    /// What the last target kept when it was left.
+    left_armed: Vec<String>,
     /// Set while an event's commands run, which cannot wait for the target and so leave their order here.
     reply: Option<Reply>,
 }
@@ -155,6 +157,15 @@ impl Session {
     /// The name of the signal that has ended the process, if one has.
     pub fn fatal_signal(&self) -> Option<&str> {
         self.control.fatal_signal.as_deref()
+    }
+
+    pub fn connection(&self) -> Option<&Connection> {
+        self.control.connection.as_ref()
+    }
+
+    /// Once the target has been left or lost: what could not be taken out of it.
+    pub fn still_armed(&self) -> Vec<String> {
+        self.target.execution.as_ref().map_or_else(|| self.control.left_armed.clone(), |it| it.still_armed())
     }
 
     /// A dump has none.

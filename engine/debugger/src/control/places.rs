@@ -23,6 +23,8 @@ use crate::{
 
 #[derive(Clone, Debug, Default)]
 pub struct BreakpointRequest {
+    /// It gets this one if that is free.
+    pub id: Option<u32>,
     pub place: BreakpointPlace,
     pub access: Option<Access>,
     /// As for `/w`.
@@ -130,7 +132,9 @@ impl Session {
         {
             return Err(problem.into());
         }
-        let id = self.set_up.breakpoints.first_free_id();
+        let breakpoints = &mut self.set_up.breakpoints;
+        let id = request.id.filter(|&it| breakpoints.get(it).is_none());
+        let id = id.unwrap_or_else(|| breakpoints.first_free_id());
         let row = self.row(id, &breakpoint);
         set::insert(self, id, breakpoint)?;
         Ok(row)

@@ -70,6 +70,10 @@ pub struct TraceRecord {
 pub struct Trace {
     pub sites: Vec<TraceSite>,
     pub capacity: usize,
+    /// What [`Session::stop_count`] was then.
+    pub started_at: u32,
+    /// Its starter's name for this run.
+    pub label: Option<String>,
     pub records: Vec<TraceRecord>,
     /// The indices of the sites that still record. None do once it is full, or their module has gone.
     armed: Vec<usize>,
@@ -194,11 +198,18 @@ impl Session {
             return Err(Error::Message(format!("No breakpoint can be set for the trace: {reason}")).into());
         }
         let armed = (0..sites.len()).collect();
+        let (started_at, (label, records, open)) = (self.stop_count(), Default::default());
         self.control
             .traces
             .0
-            .insert(name, Trace { sites, capacity, records: Vec::new(), armed, open: Vec::new() });
+            .insert(name, Trace { sites, capacity, started_at, label, records, armed, open });
         Ok(refused)
+    }
+
+    pub fn label_trace(&mut self, name: &str, label: Option<String>) {
+        if let Some(trace) = self.control.traces.0.get_mut(name) {
+            trace.label = label;
+        }
     }
 
     pub fn read_trace(&self, name: &str) -> Option<&Trace> {

@@ -31,6 +31,14 @@ impl Session {
         (bytes, hole.min(rest))
     }
 
+    pub fn write_bytes(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        Ok(self.write_memory(address, bytes)?)
+    }
+
+    pub fn physical_address_of(&self, address: u64) -> Option<u64> {
+        self.target.paging().ok().and_then(|it| it.translate(it.root(), address).physical)
+    }
+
     /// Just `count` lines, from `offset` instructions after the one at `address`. Each byte of a hole is a line,
     /// and there is `None` beyond the ends of the address space.
     pub fn code_around(&self, address: u64, offset: isize, count: usize) -> Result<Vec<Option<CodeLine>>> {

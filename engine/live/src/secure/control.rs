@@ -37,15 +37,22 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn start(command_line: &str, variables: &[(&str, Option<String>)], host: &dyn Host) -> io::Result<Self> {
+    pub fn start(
+        command_line: &str,
+        variables: &[(&str, Option<String>)],
+        host: &dyn Host,
+    ) -> io::Result<Self> {
         let provider = Provider::start("control", command_line, variables, PATIENCE)?;
         provider.await_ready(READY_LINE, host)?;
         let Hello { target: identity, epoch, .. } = receive(&provider)?;
         let (capabilities, issued, last_id) = Default::default();
         let phase = Phase::Running;
-        let mut it = Control { provider, identity, phase, capabilities, epoch: String::new(), issued, last_id };
+        let mut it =
+            Control { provider, identity, phase, capabilities, epoch: String::new(), issued, last_id };
         it.enter(phase, epoch)?;
-        let Reply::Capabilities { value } = it.ask(Operation::Capabilities)? else { return Err(it.out_of_turn()) };
+        let Reply::Capabilities { value } = it.ask(Operation::Capabilities)? else {
+            return Err(it.out_of_turn());
+        };
         it.capabilities = value;
         it.lack().map_or(Ok(it), |lack| refuse(format!("The control provider {lack}.")))
     }
@@ -60,7 +67,8 @@ impl Control {
     }
 
     pub fn let_go(&mut self) -> io::Result<()> {
-        self.ask(if self.phase == Phase::Arming { Operation::FinishArm } else { Operation::Release }).map(drop)
+        self.ask(if self.phase == Phase::Arming { Operation::FinishArm } else { Operation::Release })
+            .map(drop)
     }
 
     pub fn read_registers(&mut self) -> io::Result<Registers> {
@@ -99,7 +107,10 @@ impl Control {
             };
             match self.ask(Operation::WriteRegisters { writes: batch.iter().map(write).collect() })? {
                 Reply::RegistersWritten { values }
-                    if values.iter().map(|it| (&*it.name, it.status)).eq(batch.iter().map(|it| (it.0, 0))) =>
+                    if values
+                        .iter()
+                        .map(|it| (&*it.name, it.status))
+                        .eq(batch.iter().map(|it| (it.0, 0))) =>
                 {
                     take_in(known, &values)
                 }
@@ -162,7 +173,9 @@ impl Control {
                 let is_ours = (vp, vtl) == (self.identity.vp, 1);
                 match vector {
                     DEBUG_VECTOR | BREAKPOINT_VECTOR if is_ours => Ok(Phase::Stopped(vector)),
-                    _ => Err(self.provider.fail(format!("holds vector {vector} of processor {vp} in VTL{vtl}"))),
+                    _ => Err(self
+                        .provider
+                        .fail(format!("holds vector {vector} of processor {vp} in VTL{vtl}"))),
                 }
             }
             (FinishArm, Reply::ArmFinished) | (Release, Reply::Released) => Ok(Phase::Running),
@@ -189,8 +202,9 @@ impl Control {
 }
 
 fn receive<T: DeserializeOwned>(provider: &Provider) -> io::Result<T> {
-    serde_json::from_str(&provider.line()?)
-        .map_err(|it| provider.fail(format!("has sent a line that is no message: {}", quoted(&it.to_string()))))
+    serde_json::from_str(&provider.line()?).map_err(|it| {
+        provider.fail(format!("has sent a line that is no message: {}", quoted(&it.to_string())))
+    })
 }
 
 fn take_in(registers: &mut Registers, values: &[RegisterValue]) {

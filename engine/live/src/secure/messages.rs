@@ -171,7 +171,9 @@ impl Identity {
             (asked.expected_cr3.is_some_and(|it| it != cr3), format!("the CR3 {cr3:#x}")),
         ];
         match differences.iter().find(|it| it.0) {
-            Some((_, what)) => refuse(format!("The control provider serves {what}, which was not asked for.")),
+            Some((_, what)) => {
+                refuse(format!("The control provider serves {what}, which was not asked for."))
+            }
             None => Ok(()),
         }
     }

@@ -69,7 +69,9 @@ impl Physical {
 
     pub fn ensure_writable(&self) -> io::Result<()> {
         if !self.is_write_allowed {
-            return refuse("The profile does not allow writes to memory. Its operator can set allow_memory_writes.");
+            return refuse(
+                "The profile does not allow writes to memory. Its operator can set allow_memory_writes.",
+            );
         }
         if self.shape.max_write == 0 || !self.shape.are_writes_coherent {
             return refuse("The memory provider offers no writes that the processor is sure to see.");
@@ -176,7 +178,10 @@ impl PhysicalMemory for Physical {
         let (range, mut real) = (address..address.saturating_add(bytes.len() as u64), bytes.to_vec());
         self.replaced.borrow().range(range.clone()).for_each(|(at, _)| real[(at - address) as usize] = INT3);
         self.write_really(address, &real)?;
-        self.replaced.borrow_mut().range_mut(range).for_each(|(at, own)| *own = bytes[(at - address) as usize]);
+        self.replaced
+            .borrow_mut()
+            .range_mut(range)
+            .for_each(|(at, own)| *own = bytes[(at - address) as usize]);
         Ok(())
     }
 }
@@ -184,7 +189,8 @@ impl PhysicalMemory for Physical {
 impl Shape {
     /// The error completes "The provider …". A key that is misspelt must not pass for one that is left out.
     fn parse(line: &str) -> Result<Self, String> {
-        let fields = line.strip_prefix("SHAPE ").ok_or_else(|| format!("has answered SHAPE with {}", quoted(line)))?;
+        let fields =
+            line.strip_prefix("SHAPE ").ok_or_else(|| format!("has answered SHAPE with {}", quoted(line)))?;
         let mut shape = Shape::default();
         for field in fields.split_whitespace() {
             let senseless = || format!("has {} in its SHAPE, which makes no sense", quoted(field));

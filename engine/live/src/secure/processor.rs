@@ -45,7 +45,9 @@ impl Processor {
     pub fn take_over(mut control: Control, memory: Physical, may_write_registers: bool) -> io::Result<Self> {
         let (root, memory) = (control.identity.expected_cr3.0, Rc::new(memory));
         if let Some(other) = memory.shape.cr3.filter(|it| (it ^ root) & CR3_FRAME != 0) {
-            return refuse(format!("The providers disagree on VTL1's CR3: {root:#x} for control, {other:#x} for memory."));
+            return refuse(format!(
+                "The providers disagree on VTL1's CR3: {root:#x} for control, {other:#x} for memory."
+            ));
         }
         let mut paging = Registers::new(wdbg_model::Arch::X64);
         paging.set(x86::CR3, Some(root));
@@ -54,14 +56,26 @@ impl Processor {
         control.pause()?;
         let found = memory.note_stop().and_then(|()| control.read_registers()).and_then(|it| {
             match it.get(DEBUG[CONTROL]).is_some_and(|it| it & ENABLED != 0) {
-                true => refuse("VTL1's debug registers are in use, by another debugger or by an earlier session."),
+                true => {
+                    refuse("VTL1's debug registers are in use, by another debugger or by an earlier session.")
+                }
                 false => Ok(it),
             }
         });
         let found = found.inspect_err(|_| drop(control.let_go()))?;
         let (slots, planted, is_stepping) = Default::default();
         let known = found.clone();
-        Ok(Processor { control, memory, tables, known, found, may_write_registers, slots, planted, is_stepping })
+        Ok(Processor {
+            control,
+            memory,
+            tables,
+            known,
+            found,
+            may_write_registers,
+            slots,
+            planted,
+            is_stepping,
+        })
     }
 
     pub fn is_running(&self) -> bool {
@@ -112,7 +126,9 @@ impl Processor {
         if !self.slots.add(trap) {
             return refuse(match trap.access {
                 Some(_) => "The processor has only four hardware breakpoints, and all are in use.",
-                None => "Without writes to memory each breakpoint takes a debug register, and all four are in use.",
+                None => {
+                    "Without writes to memory each breakpoint takes a debug register, and all four are in use."
+                }
             });
         }
         self.apply(self.slots, false).inspect_err(|_| drop(self.remove_trap(trap)))
@@ -142,16 +158,20 @@ impl Processor {
 
     pub fn set_registers(&mut self, new: &Registers) -> io::Result<()> {
         let new = with_debug_registers_of(&self.known, new.clone());
-        // A client of KD sends zeros for those that it was not given.
-        let is_changed = |it| new.get_wide(it).is_some_and(|value| value != self.known.get_wide(it).unwrap_or(0));
+        let is_changed = |it| new.get_wide(it).is_some_and(|value| Some(value) != self.known.get_wide(it));
         let changed = Vec::from_iter(Registers::names().filter(|&it| is_changed(it)));
         let ip = self.ip();
         let passes_breakpoint =
             changed == [x86::IP] && new.ip() == ip.checked_add(1) && self.tables.u8(ip) == Some(INT3);
         if !changed.is_empty() && !passes_breakpoint && !self.may_write_registers {
-            return refuse("The profile does not allow writes to registers. Its operator can set allow_register_writes.");
+            return refuse(
+                "The profile does not allow writes to registers. Its operator can set allow_register_writes.",
+            );
         }
-        if changed.iter().any(|&it| self.known.get(it).is_none() || REGISTERS.iter().all(|known| known.1 != it)) {
+        if changed
+            .iter()
+            .any(|&it| self.known.get(it).is_none() || REGISTERS.iter().all(|known| known.1 != it))
+        {
             return refuse("The control provider does not offer that register.");
         }
         self.control.write_registers(&mut self.known, &new)
@@ -234,7 +254,10 @@ impl Processor {
         slots.add_to(&mut new);
         new.set(DEBUG[STATUS], new.get(DEBUG[STATUS]).map(|it| it & !(HAS_STEPPED | 0xf)));
         if self.is_stepping {
-            new.set(x86::FLAGS, new.get(x86::FLAGS).map(|it| if steps { it | TRAP_FLAG } else { it & !TRAP_FLAG }));
+            new.set(
+                x86::FLAGS,
+                new.get(x86::FLAGS).map(|it| if steps { it | TRAP_FLAG } else { it & !TRAP_FLAG }),
+            );
         }
         self.control.write_registers(&mut self.known, &new)?;
         (self.slots, self.is_stepping) = (slots, steps);

@@ -23,7 +23,8 @@ pub struct Profile {
 
 impl Profile {
     pub fn read(path: &str) -> io::Result<Self> {
-        let file = crate::files::open(path).or_else(|it| refuse(format!("The profile cannot be read: {it}.")))?;
+        let file =
+            crate::files::open(path).or_else(|it| refuse(format!("The profile cannot be read: {it}.")))?;
         if file.size > SIZE_LIMIT {
             return refuse("The profile is larger than 64 KiB, and so is no profile.");
         }

@@ -27,18 +27,24 @@ pub fn target(mut processor: Processor, notices: Notices) -> io::Result<Target> 
     let Some(anchors) = find_secure_kernel(&tables, &hints) else {
         let cause = processor.check();
         processor.leave()?;
-        return cause.and(refuse("No Secure Kernel is found in the memory that the providers give for VTL1."));
+        return cause
+            .and(refuse("No Secure Kernel is found in the memory that the providers give for VTL1."));
     };
     let kernel = RunningKernel::new(Arch::X64, tables.clone(), anchors, notices);
     let (ending, is_told) = Default::default();
-    let live = Live { processor: processor.into(), kernel: kernel.clone(), is_new: true.into(), ending, is_told };
+    let live =
+        Live { processor: processor.into(), kernel: kernel.clone(), is_new: true.into(), ending, is_told };
     let live = Rc::new(live);
     Ok(kernel.serve(Target {
         threads: Some(live.clone()),
         execution: Some(live),
         paging: Some(tables),
         physical_memory: Some(memory),
-        ..Target::new(Arch::X64, "Live Secure Kernel", "Live Secure Kernel: One processor's VTL1 is available")
+        ..Target::new(
+            Arch::X64,
+            "Live Secure Kernel",
+            "Live Secure Kernel: One processor's VTL1 is available",
+        )
     }))
 }
 
@@ -46,7 +52,8 @@ impl Live {
     /// For what must not fail. If it does, nothing more can be trusted, and the machine is left at once.
     fn steer<T>(&self, act: impl FnOnce(&mut Processor) -> io::Result<T>) -> io::Result<T> {
         let result = self.try_to(act);
-        result.map_err(|cause| io::Error::other(self.end(Some(cause)).unwrap_or("The machine has been left.")))
+        result
+            .map_err(|cause| io::Error::other(self.end(Some(cause)).unwrap_or("The machine has been left.")))
     }
 
     fn try_to<T>(&self, act: impl FnOnce(&mut Processor) -> io::Result<T>) -> io::Result<T> {
@@ -110,7 +117,8 @@ impl Execution for Live {
 
     fn set_trap(&self, trap: Trap) -> io::Result<()> {
         // It is not the trap's fault if a provider is lost, and the next resume says so.
-        self.try_to(|it| it.set_trap(trap)).or_else(|error| self.steer(|_| Ok(())).map_or(Ok(()), |()| Err(error)))
+        self.try_to(|it| it.set_trap(trap))
+            .or_else(|error| self.steer(|_| Ok(())).map_or(Ok(()), |()| Err(error)))
     }
 
     fn remove_trap(&self, trap: Trap) -> io::Result<()> {

@@ -78,6 +78,10 @@ pub fn all() -> impl Iterator<Item = &'static Tool> {
         time_travel::TOOLS,
         secure::capture::OPENERS,
         secure::capture::TOOLS,
+        secure::live::openers::TOOLS,
+        secure::live::TOOLS,
+        secure::live::RESUMPTIONS,
+        secure::live::ERRANDS,
     ]
     .into_iter()
     .flatten()

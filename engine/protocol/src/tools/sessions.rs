@@ -8,7 +8,7 @@ use serde_json::Value;
 use wdbg_debugger::Summary;
 
 use super::{
-    Access, Tool,
+    Access, Tool, ToolResult,
     live::{NoArguments, Stop, TargetState},
     schema,
 };
@@ -203,6 +203,20 @@ pub struct TargetSummary {
     pub problems: Vec<String>,
 }
 
+impl Overview {
+    /// An opener's answer, for a target that is about to run on.
+    pub fn as_running(answer: ToolResult) -> ToolResult {
+        let Some(overview) = answer.structured.as_ref().and_then(|it| Overview::deserialize(it).ok()) else {
+            return answer;
+        };
+        let report = overview.report + "It has been set running again.\n";
+        ToolResult::with_data(
+            "",
+            &Overview { report, target_state: Some(TargetState::Running), stop: None, ..overview },
+        )
+    }
+}
+
 impl From<Summary> for TargetSummary {
     fn from(summary: Summary) -> Self {
         TargetSummary {
@@ -226,6 +240,9 @@ pub struct Ended {
     /// Whether the session's process let go of its target and left by itself.
     pub released: bool,
     pub worker_terminated: bool,
+    /// What could not be taken out of the target. Its operator must see to these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub still_armed: Vec<String>,
     pub waited_ms: u64,
 }
 

@@ -17,6 +17,7 @@ use wdbg_protocol::tools::{
     self, Brake, Failure, Stop, ToolResult, gdb,
     live::{self, Monitor, NoArguments, Run, TargetState, Wait},
     read_arguments,
+    secure::live as sk_live,
 };
 
 use super::worker::{Job, Note, explain_stop};
@@ -88,13 +89,15 @@ impl Agent {
 
     fn serve(&self, tool: String, arguments: Value) -> Result<Option<Errand>, Failure> {
         let wait = match tool.as_str() {
-            live::WAIT_FOR_STOP => live::wait_of(read_arguments::<Wait>(arguments)?.timeout_ms),
-            live::BREAK_IN => {
+            live::WAIT_FOR_STOP | sk_live::WAIT => {
+                live::wait_of(read_arguments::<Wait>(arguments)?.timeout_ms)
+            }
+            live::BREAK_IN | sk_live::BREAK => {
                 read_arguments::<NoArguments>(arguments)?;
                 UNATTENDED.request(Stop::Interrupted);
                 live::wait_of(None)
             }
-            _ if live::ERRANDS.iter().any(|it| it.name == tool) => {
+            _ if live::ERRANDS.iter().chain(sk_live::ERRANDS).any(|it| it.name == tool) => {
                 return Ok(Some(self.errand(move |session| tools::call(session, &tool, arguments))));
             }
             _ => return Err(live::still_running()),

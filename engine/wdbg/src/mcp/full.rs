@@ -1,8 +1,10 @@
 //! The full set: the tools about sessions are answered here, and the rest go to the chosen session.
 
 use std::{
+    path::PathBuf,
     process,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use rmcp::model::JsonObject;
@@ -15,6 +17,7 @@ use wdbg_protocol::tools::{
     live::{self, NoArguments, TargetState},
     name_of, read_arguments,
     secure::capture::{self, OpenCapture},
+    secure::live::{self as sk_live, openers},
     sessions::{
         self, AttachProcess, Choice, Interruption, LaunchProgram, Level, OpenDump, Opened, State, StatusQuery,
     },
@@ -23,6 +26,7 @@ use wdbg_protocol::tools::{
 
 use super::{
     kernels,
+    secure::{self, Offer},
     session::{Answer, Opener, Session},
     supervisor::Supervisor,
     worker::{Job, Opening},
@@ -37,6 +41,7 @@ pub const INSTRUCTIONS: &str = "A debugger for crash dumps and for Windows and L
 pub struct Full {
     supervisor: Arc<Supervisor>,
     search: Search,
+    secure_profiles: Option<PathBuf>,
     /// The arguments of `set_symbol_path` that each new session starts with.
     symbol_paths: Mutex<Vec<SymbolPath>>,
 }
@@ -56,12 +61,13 @@ pub fn runs_in_session(tool: &Tool) -> bool {
         .chain(decode::TOOLS)
         .chain(time_travel::OPENERS)
         .chain(capture::OPENERS)
+        .chain(openers::TOOLS)
         .all(|it| it.name != tool.name)
 }
 
 impl Full {
-    pub fn new(supervisor: Arc<Supervisor>, search: Search) -> Self {
-        Full { supervisor, search, symbol_paths: Mutex::default() }
+    pub fn new(supervisor: Arc<Supervisor>, search: Search, secure_profiles: Option<PathBuf>) -> Self {
+        Full { supervisor, search, secure_profiles, symbol_paths: Mutex::default() }
     }
 
     pub async fn call(&self, tool: &'static Tool, mut arguments: JsonObject) -> Answer {
@@ -80,7 +86,10 @@ impl Full {
             "attach_kernel_local" => {
                 self.open(self.opener(tool, kernels::local(read_arguments(arguments)?))).await
             }
-            live::BREAK_IN => self.break_in(tool, read_arguments(choice)?, arguments).await,
+            openers::CONTROL | openers::DEBUGGER | openers::KD => {
+                self.open_secure(tool, read_arguments(arguments)?).await
+            }
+            live::BREAK_IN | sk_live::BREAK => self.break_in(tool, read_arguments(choice)?, arguments).await,
             "end_session" => self.end_session(read_arguments(arguments)?).await,
             "session_status" => Ok(self.session_status(&read_arguments(arguments)?)),
             "interrupt" => self.interrupt(read_arguments(arguments)?),
@@ -159,6 +168,29 @@ impl Full {
         Opener { tool: tool.name, kind: kernels::KIND, target, job: self.opening("", Some(connection)) }
     }
 
+    async fn open_secure(&self, tool: &'static Tool, open: openers::Open) -> Answer {
+        let path = secure::find_profile(self.secure_profiles.as_deref(), &open.profile)?;
+        let limits = [open.connect_timeout_ms, open.idle_timeout_ms];
+        let patience = limits.map(|limit| limit.map(|it| Duration::from_millis(it.into())));
+        let (target, connection) = (open.profile.clone(), Connection::SecureKernel(open.connection(path)?));
+        let opener = |job| Opener { tool: tool.name, kind: secure::KIND, target: target.clone(), job };
+        if tool.name != openers::KD {
+            let job = match self.opening("", Some(connection)) {
+                Job::Open(opening) if tool.name == openers::CONTROL => Job::OpenAndRun(opening),
+                job => job,
+            };
+            return self.open(opener(job)).await;
+        }
+        let (session, answer) =
+            self.start(opener(Job::Offer(Box::new(Offer { connection, patience })))).await?;
+        let (session_id, connection) = (session.id.clone(), answer.text);
+        let text = format!("Start the debugger with -k {connection}\nsession_id: {session_id}");
+        Ok(ToolResult::with_data(
+            text,
+            &openers::Offered { session_id, kind: session.kind.into(), target, connection },
+        ))
+    }
+
     fn opening(&self, path: &str, connection: Option<Connection>) -> Job {
         let symbol_paths = self.symbol_paths.lock().expect("no panic").iter().map(|it| json!(it)).collect();
         Job::Open(Box::new(Opening {
@@ -178,7 +210,7 @@ impl Full {
         self.forward(tool, Choice { session_id: Some(session.id.clone()) }, arguments).await
     }
 
-    async fn open(&self, opener: Opener) -> Answer {
+    async fn start(&self, opener: Opener) -> Result<(Arc<Session>, ToolResult), Failure> {
         let left_nothing = |failure| Failure { target: Some(TargetCreated::No), ..failure };
         let (session, opening) = self.supervisor.open(opener).map_err(left_nothing)?;
         let mut unclaimed = Unclaimed(Some(session.clone()));
@@ -196,7 +228,12 @@ impl Full {
                 ..session.failure(Category::Timeout, message)
             });
         };
-        let overview = answer.expect("no panic").map_err(left_nothing)?.structured.unwrap_or_default();
+        Ok((session, answer.expect("no panic").map_err(left_nothing)?))
+    }
+
+    async fn open(&self, opener: Opener) -> Answer {
+        let (session, answer) = self.start(opener).await?;
+        let overview = answer.structured.unwrap_or_default();
         let opened = Opened {
             session_id: session.id.clone(),
             kind: session.kind.into(),
@@ -207,8 +244,17 @@ impl Full {
     }
 
     async fn end_session(&self, choice: Choice) -> Answer {
-        let ended = self.choose(choice)?.end("end_session ended it").await.expect("no panic");
-        let how = if ended.released { "" } else { " Its process did not respond, and was killed." };
+        let session = self.choose(choice)?;
+        let ended = session.end("end_session ended it").await.expect("no panic");
+        let how = match &ended.still_armed[..] {
+            [] if ended.released => String::new(),
+            [] if session.kind == secure::KIND => {
+                " Its process did not respond, and was killed. Any of its breakpoints may still be armed."
+                    .into()
+            }
+            [] => " Its process did not respond, and was killed.".into(),
+            armed => format!(" The target was not released. Still armed: {}.", armed.join("; ")),
+        };
         Ok(ToolResult::with_data(format!("Session {} is closed.{how}", ended.session_id), &ended))
     }
 

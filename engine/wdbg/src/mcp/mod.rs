@@ -12,11 +12,12 @@ mod kernels;
 mod log;
 mod recording;
 mod safe;
+mod secure;
 mod session;
 mod supervisor;
 mod worker;
 
-use std::{env, num::NonZero, time::Duration};
+use std::{env, num::NonZero, path::PathBuf, time::Duration};
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
@@ -43,6 +44,10 @@ struct Cli {
 
     #[command(flatten)]
     search: Search,
+
+    /// Let the agent open the live Secure Kernels whose profiles are in this folder
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["safe", "tools"])]
+    sk_profiles: Option<PathBuf>,
 
     /// Stop a call after so long, downloads included
     #[arg(long, value_name = "SECONDS", default_value = "120")]
@@ -74,7 +79,7 @@ async fn serve(cli: Cli) -> Result<()> {
     let handler = match &gdb {
         Some(gdb) => Handler::Gdb(gdb.clone()),
         None if cli.safe => Handler::Safe(Safe::new(supervisor.clone(), cli.search)),
-        None => Handler::Full(Full::new(supervisor.clone(), cli.search)),
+        None => Handler::Full(Full::new(supervisor.clone(), cli.search, cli.sk_profiles)),
     };
     match handler.serve(stdio()).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => {}

@@ -53,6 +53,7 @@ struct Inner {
     target_state: Option<TargetState>,
     /// That of the process that is debugged.
     target_id: Option<u32>,
+    still_armed: Vec<String>,
 }
 
 struct Running {
@@ -93,6 +94,7 @@ impl Session {
                 running: None,
                 target_state: None,
                 target_id: None,
+                still_armed: Vec::new(),
             }),
             has_exited: watch::Sender::new(false),
             log,
@@ -159,7 +161,12 @@ impl Session {
                 session.exit().await;
             }
             let waited_ms = millis(start.elapsed());
-            Ended { session_id: session.id.clone(), released, worker_terminated: !released, waited_ms }
+            let still_armed = session.inner().still_armed.clone();
+            if !still_armed.is_empty() {
+                session.log(Level::Error, "the target was left with something armed");
+            }
+            let (worker_terminated, released) = (!released, released && still_armed.is_empty());
+            Ended { session_id: session.id.clone(), released, worker_terminated, still_armed, waited_ms }
         })
     }
 
@@ -257,6 +264,7 @@ impl Session {
                 ),
                 Note::Target(state) => self.inner().target_state = state,
                 Note::TargetId(id) => self.inner().target_id = id,
+                Note::StillArmed(armed) => self.inner().still_armed = armed,
                 Note::Quit => drop(self.end("a command quit it")),
             }
         }

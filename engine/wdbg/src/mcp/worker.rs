@@ -18,10 +18,14 @@ use wdbg_protocol::tools::{
     live::{self, ContinueAsync, Move, NoArguments, Run, TargetState, Wait},
     read_arguments,
     secure::capture::OpenCapture,
+    secure::live as sk_live,
     sessions::Overview,
 };
 
-use super::agent::{Agent, CALL, UNATTENDED, WANTS_BREAK_IN, answer};
+use super::{
+    agent::{Agent, CALL, UNATTENDED, WANTS_BREAK_IN, answer},
+    secure::{self, Offer},
+};
 use crate::{
     host::{NativeHost, Search},
     subprocess::{from_parent, tell_parent},
@@ -47,6 +51,10 @@ pub enum Job {
     Open(Box<Opening>),
     /// An open of a program that is to be run, or of a process.
     Load(Box<Opening>),
+    /// An open of a target that is then left running.
+    OpenAndRun(Box<Opening>),
+    /// Of a target to another debugger, for as long as the session lasts.
+    Offer(Box<Offer>),
     Call {
         tool: String,
         arguments: Value,
@@ -80,6 +88,8 @@ pub enum Note {
     Answer(ToolResult),
     Target(Option<TargetState>),
     TargetId(Option<u32>),
+    /// Once the target has been left.
+    StillArmed(Vec<String>),
     Quit,
 }
 
@@ -93,7 +103,7 @@ impl Job {
     pub fn parting(&self) -> Duration {
         match self {
             Job::Open(it) if it.connection.is_some() => PARTING,
-            Job::Load(_) => PARTING,
+            Job::Load(_) | Job::OpenAndRun(_) | Job::Offer(_) => PARTING,
             _ => Duration::ZERO,
         }
     }
@@ -109,7 +119,10 @@ pub fn serve() -> Result<()> {
         tell_parent(&Note::TargetId(worker.session.as_ref().and_then(Session::process_id)));
         result.into_iter().for_each(answer);
     }
-    worker.session.iter_mut().for_each(|session| session.leave_target(None));
+    if let Some(session) = &mut worker.session {
+        session.leave_target(None);
+        tell_parent(&Note::StillArmed(session.still_armed()));
+    }
     Ok(())
 }
 
@@ -152,6 +165,14 @@ impl Worker {
                 self.session.iter_mut().filter(|it| !it.is_live()).for_each(Session::await_launch);
                 Ok(Some(result))
             }
+            (Job::OpenAndRun(opening), _) => {
+                let result = self.open(*opening, "target");
+                Ok(match self.session.as_mut().filter(|it| it.can_run()) {
+                    Some(session) => run_on(&self.host.ui, session, Overview::as_running(result)),
+                    None => Some(result),
+                })
+            }
+            (Job::Offer(offer), _) => secure::offer(&self.host, *offer).map(|()| None),
             (_, None) => Err(Category::StaleSession.because("No target is open.")),
             (Job::BoundedCall { tool, arguments }, Some(session)) => {
                 Ok(Some(explain_stop(bounded::call(session, &tool, arguments), false)))
@@ -217,10 +238,7 @@ fn call(
     let monitor = &agent.monitor;
     Ok(Some(match tool {
         batch::NAME => match batch::run(session, arguments, &CALL) {
-            result if batch::leaves_running(&result) => {
-                let run = Run::unattended(ContinueAsync { max_run_ms: None });
-                return Ok(agent.run_unattended(session, &run, result));
-            }
+            result if batch::leaves_running(&result) => return Ok(run_on(agent, session, result)),
             result => result,
         },
         live::CONTINUE_ASYNC => {
@@ -228,14 +246,34 @@ fn call(
             live::ensure_can_run(session)?;
             return Ok(agent.run_unattended(session, &run, monitor.running().into()));
         }
-        live::WAIT_FOR_STOP => read_arguments::<Wait>(arguments).map(|_| monitor.report(session, None))?,
-        live::BREAK_IN => read_arguments::<NoArguments>(arguments).map(|_| monitor.report(session, None))?,
+        sk_live::ARM => {
+            sk_live::present_epoch(session)?;
+            return Err(Category::Debugger.because(
+                "Nothing was armed: the target is stopped. Call sk_live_continue_to_breakpoints with its epoch.",
+            ));
+        }
+        _ if sk_live::RESUMPTIONS.iter().any(|it| it.name == tool) => {
+            match tools::call(session, tool, arguments) {
+                result if result.is_error => result,
+                result => return Ok(run_on(agent, session, result)),
+            }
+        }
+        live::WAIT_FOR_STOP | sk_live::WAIT => {
+            read_arguments::<Wait>(arguments).map(|_| monitor.report(session, None))?
+        }
+        live::BREAK_IN | sk_live::BREAK => {
+            read_arguments::<NoArguments>(arguments).map(|_| monitor.report(session, None))?
+        }
         _ if let Some(movement) = Move::named(tool) => movement.call(session, arguments, &CALL, monitor),
         _ => {
             let result = tools::call(session, tool, arguments);
             explain_stop(result, agent.has_run() && live::was_broken_into(session))
         }
     }))
+}
+
+fn run_on(agent: &Agent, session: &mut Session, answer: ToolResult) -> Option<ToolResult> {
+    agent.run_unattended(session, &Run::unattended(ContinueAsync { max_run_ms: None }), answer)
 }
 
 fn gdb_call(

@@ -20,12 +20,17 @@ pub struct Controller {
 
 impl Controller {
     pub fn new(machine: Machine, vm_id: String, vp: u32) -> Self {
-        let identity = Identity { vm_id, partition_id: Word(1), vp, vtl: 1, expected_cr3: Word(machine.root) };
+        let identity =
+            Identity { vm_id, partition_id: Word(1), vp, vtl: 1, expected_cr3: Word(machine.root) };
         Controller { machine, identity, phase: Phase::Running, transitions: 0 }
     }
 
     pub fn head(&self) -> Hello {
-        Hello { protocol: VERSION, target: self.identity.clone(), epoch: format!("epoch-{:016x}", self.transitions) }
+        Hello {
+            protocol: VERSION,
+            target: self.identity.clone(),
+            epoch: format!("epoch-{:016x}", self.transitions),
+        }
     }
 
     pub fn answer(&mut self, Request { head, id, operation }: Request) -> Response {
@@ -52,8 +57,12 @@ impl Controller {
                 }
             }
             (_, Phase::Running) => return Err(refusal("running", "The machine is running.")),
-            (Operation::FinishArm, Phase::Arming) => self.machine.go().map(|()| (Phase::Running, Reply::ArmFinished))?,
-            (Operation::Release, Phase::Stopped(_)) => self.machine.go().map(|()| (Phase::Running, Reply::Released))?,
+            (Operation::FinishArm, Phase::Arming) => {
+                self.machine.go().map(|()| (Phase::Running, Reply::ArmFinished))?
+            }
+            (Operation::Release, Phase::Stopped(_)) => {
+                self.machine.go().map(|()| (Phase::Running, Reply::Released))?
+            }
             (Operation::ReadRegisters { registers }, _) => {
                 return Ok(Reply::Registers { values: values(&self.machine.registers()?, registers)? });
             }
@@ -65,7 +74,10 @@ impl Controller {
     }
 
     fn hold(&self, vector: u8) -> (Phase, Reply) {
-        (Phase::Stopped(vector), Reply::StopPublished { event: HeldEvent { vector, vp: self.identity.vp, vtl: 1 } })
+        (
+            Phase::Stopped(vector),
+            Reply::StopPublished { event: HeldEvent { vector, vp: self.identity.vp, vtl: 1 } },
+        )
     }
 
     /// Every one is compared before any is written.
@@ -105,7 +117,8 @@ fn values(registers: &Registers, names: Vec<String>) -> Result<Vec<RegisterValue
 }
 
 fn capabilities() -> Capabilities {
-    let names = |hidden: &[_]| REGISTERS.iter().filter(|it| !hidden.contains(&it.1)).map(|it| it.0.into()).collect();
+    let names =
+        |hidden: &[_]| REGISTERS.iter().filter(|it| !hidden.contains(&it.1)).map(|it| it.0.into()).collect();
     Capabilities {
         capabilities: OPERATIONS.map(Into::into).into(),
         readable_registers: names(&[]),

@@ -62,7 +62,20 @@ impl Machine {
         }
         let debug = Registers::starting_at(Arch::X64, 0);
         let (root, cr4, has_trap_flag, int3s, planted, is_pausing, pending) = Default::default();
-        let mut it = Machine { client, layout, processor, entry, root, cr4, debug, has_trap_flag, int3s, planted, is_pausing, pending };
+        let mut it = Machine {
+            client,
+            layout,
+            processor,
+            entry,
+            root,
+            cr4,
+            debug,
+            has_trap_flag,
+            int3s,
+            planted,
+            is_pausing,
+            pending,
+        };
         it.go()?;
         it.pause()?;
         it.go().map(|()| it)
@@ -72,7 +85,10 @@ impl Machine {
         self.client.select(self.processor)?;
         let mut registers = self.layout.values(&self.client)?;
         DEBUG.into_iter().for_each(|it| registers.set(it, self.debug.get(it)));
-        registers.set(x86::FLAGS, registers.get(x86::FLAGS).map(|it| it | if self.has_trap_flag { TRAP_FLAG } else { 0 }));
+        registers.set(
+            x86::FLAGS,
+            registers.get(x86::FLAGS).map(|it| it | if self.has_trap_flag { TRAP_FLAG } else { 0 }),
+        );
         Ok(registers)
     }
 
@@ -90,7 +106,8 @@ impl Machine {
     pub fn read(&self, address: u64, size: usize) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         while bytes.len() < size
-            && let part = self.client.read_memory(address.wrapping_add(bytes.len() as u64), size - bytes.len())?
+            && let part =
+                self.client.read_memory(address.wrapping_add(bytes.len() as u64), size - bytes.len())?
             && !part.is_empty()
         {
             bytes.extend(part);
@@ -155,7 +172,9 @@ impl Machine {
         match rest? {
             Some(Rest::Exception(vector)) => Ok(Some(vector)),
             Some(Rest::Pause) => Ok(None),
-            None => refuse(format!("The processor has not come to {:#x} within {ENTRY_PATIENCE:?}.", self.entry)),
+            None => {
+                refuse(format!("The processor has not come to {:#x} within {ENTRY_PATIENCE:?}.", self.entry))
+            }
         }
     }
 
@@ -190,7 +209,9 @@ impl Machine {
 
     fn stop_by(&mut self, deadline: Instant) -> io::Result<Option<(ThreadId, bool, Cause)>> {
         let Some(stop) = self.client.wait(deadline)? else { return Ok(None) };
-        let Stop::Signal { signal, thread, cause } = stop else { return refuse("The machine has been switched off.") };
+        let Stop::Signal { signal, thread, cause } = stop else {
+            return refuse("The machine has been switched off.");
+        };
         for breakpoint in self.planted.drain(..) {
             self.client.order(format!("z{breakpoint}"))?;
         }
@@ -223,8 +244,15 @@ impl Machine {
     }
 
     /// The highest address under a page table that leads to a physical one. Kernels are at the top.
-    fn search(&self, table: u64, shift: u32, physical: u64, seen: &mut HashSet<u64>) -> io::Result<Option<u64>> {
-        let entries = if seen.insert(table & FRAME) { self.read(table & FRAME, PAGE as usize)? } else { Vec::new() };
+    fn search(
+        &self,
+        table: u64,
+        shift: u32,
+        physical: u64,
+        seen: &mut HashSet<u64>,
+    ) -> io::Result<Option<u64>> {
+        let entries =
+            if seen.insert(table & FRAME) { self.read(table & FRAME, PAGE as usize)? } else { Vec::new() };
         let entries = entries.as_chunks().0.iter().map(|&it| u64::from_le_bytes(it));
         for (index, entry) in entries.enumerate().rev().filter(|it| it.1 & 1 == 1) {
             let within = match shift == 12 || entry & 0x80 != 0 {

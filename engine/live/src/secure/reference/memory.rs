@@ -16,7 +16,8 @@ impl Request {
     /// After an error, nobody knows where the next one starts.
     pub fn read(line: &str, rest: &mut impl Read) -> io::Result<Self> {
         let mut words = line.split_whitespace();
-        let (verb, address, size) = (words.next(), words.next().and_then(number), words.next().and_then(number));
+        let (verb, address, size) =
+            (words.next(), words.next().and_then(number), words.next().and_then(number));
         match (verb, address, size.filter(|&it| it <= PAGE).map(|it| it as usize)) {
             (Some("SHAPE"), ..) => Ok(Request::Shape),
             (Some("READ"), Some(address), Some(size)) => Ok(Request::Read(address, size)),
@@ -36,10 +37,12 @@ impl Request {
                 machine.root, machine.cr4
             )
             .into()),
-            Request::Read(address, size) => machine.read(address, size).map(|bytes| match bytes.len() == size {
-                true => [format!("OK {size}\n").into(), bytes].concat(),
-                false => "NOTPRESENT\n".into(),
-            }),
+            Request::Read(address, size) => {
+                machine.read(address, size).map(|bytes| match bytes.len() == size {
+                    true => [format!("OK {size}\n").into(), bytes].concat(),
+                    false => "NOTPRESENT\n".into(),
+                })
+            }
             Request::Write(address, bytes) => {
                 machine.write(address, &bytes).map(|()| format!("OK {}\n", bytes.len()).into())
             }

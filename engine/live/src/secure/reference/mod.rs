@@ -50,9 +50,13 @@ pub fn serve_control(settings: Settings) -> io::Result<()> {
     print(&[messages::READY_LINE.as_bytes(), b"\n", &messages::line_of(&controller.head())].concat())?;
     for call in calls {
         match call {
-            Call::Control(line) => print(&messages::line_of(&controller.answer(serde_json::from_str(&line)?)))?,
+            Call::Control(line) => {
+                print(&messages::line_of(&controller.answer(serde_json::from_str(&line)?)))?
+            }
             // If the memory provider has died, the debugger still has its traps to take out.
-            Call::Memory(request, mut relay) => drop(relay.write_all(&request.answer(&mut controller.machine))),
+            Call::Memory(request, mut relay) => {
+                drop(relay.write_all(&request.answer(&mut controller.machine)))
+            }
             Call::End => break,
         }
     }

@@ -55,6 +55,7 @@ impl Monitor {
         RunReport {
             target_state: TargetState::Running,
             stop: None,
+            epoch: None,
             timed_out: false,
             verdict: None,
             output,

@@ -19,6 +19,9 @@ pub struct RunReport {
     /// Absent while the target runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stop: Option<Stop>,
+    /// That of a live Secure Kernel's stop, for the sk_live tools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub epoch: Option<String>,
     /// Whether the target was broken into because its time ran out.
     pub timed_out: bool,
     /// Of run_to_address.
@@ -107,6 +110,7 @@ impl RunReport {
         RunReport {
             target_state: TargetState::of(session).unwrap_or(TargetState::Gone),
             stop: Stop::of(session),
+            epoch: crate::tools::secure::live::epoch(session),
             timed_out,
             verdict: None,
             output: String::new(),
@@ -191,6 +195,7 @@ impl fmt::Display for RunReport {
             Some(stop) => writeln!(f, "{stop}")?,
             None => writeln!(f, "The target is running. Call wait_for_stop or break_in.")?,
         }
+        self.epoch.iter().try_for_each(|epoch| writeln!(f, "epoch: {epoch}"))?;
         self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))?;
         match (self.output.is_empty(), self.output_truncated) {
             (true, _) => Ok(()),

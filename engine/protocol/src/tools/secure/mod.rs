@@ -1,3 +1,4 @@
 //! The tools for the Secure Kernel.
 
 pub mod capture;
+pub mod live;
