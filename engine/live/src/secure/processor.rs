@@ -157,6 +157,9 @@ impl Processor {
     }
 
     pub fn set_registers(&mut self, new: &Registers) -> io::Result<()> {
+        if DEBUG.iter().any(|&it| new.get(it).is_some_and(|value| Some(value) != self.found.get(it))) {
+            return refuse("The debug registers are the debugger's own. Set a breakpoint with ba.");
+        }
         let new = with_debug_registers_of(&self.known, new.clone());
         let is_changed = |it| new.get_wide(it).is_some_and(|value| Some(value) != self.known.get_wide(it));
         let changed = Vec::from_iter(Registers::names().filter(|&it| is_changed(it)));

@@ -24,3 +24,4 @@ mod toolchain;
 mod checkpoints;
 #[allow(dead_code, reason = "not every request has a test of its own")]
 mod guest;
+mod secure;
