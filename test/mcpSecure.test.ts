@@ -46,7 +46,9 @@ async function start() {
 
 function childrenOf(pid) {
   const tasks = fs.readdirSync(`/proc/${pid}/task`);
-  return tasks.flatMap((it) => fs.readFileSync(`/proc/${pid}/task/${it}/children`, "utf8").match(/\d+/g) ?? []);
+  return tasks.flatMap(
+    (it) => fs.readFileSync(`/proc/${pid}/task/${it}/children`, "utf8").match(/\d+/g) ?? [],
+  );
 }
 
 test("no Secure Kernel is opened unless the server was given profiles", async () => {
@@ -78,7 +80,9 @@ suiteWith(["guest"], "the Secure Kernel of the test guest", () => {
     const read = await ok("sk_live_read_memory", { address: SECRET, size: 9 });
     expect(read).toMatchObject({ epoch, data: hex("only VTL1") });
     expect(await guest.monitor(`xp /1bx ${read.gpa}`)).toContain("0x6f");
-    expect(await refusal("sk_live_read_memory", { address: "securekernel-4", size: 8 })).toContain("no memory");
+    expect(await refusal("sk_live_read_memory", { address: "securekernel-4", size: 8 })).toContain(
+      "no memory",
+    );
     expect(await refusal("sk_live_arm", { address: ADD, bytes: PROLOGUE })).toContain("is stopped");
 
     expect(await refusal("sk_live_step", { epoch, address: ENTRY })).toContain("not at `address`");
@@ -95,7 +99,10 @@ suiteWith(["guest"], "the Secure Kernel of the test guest", () => {
     ]) {
       expect(await refusal(name, { epoch, ...args }), name).toContain("epoch is stale");
     }
-    expect(await ok("sk_live_registers")).toMatchObject({ epoch: stepped.epoch, registers: stepped.registers });
+    expect(await ok("sk_live_registers")).toMatchObject({
+      epoch: stepped.epoch,
+      registers: stepped.registers,
+    });
     expect((await ok("breakpoints")).breakpoints).toMatchObject([{ id: 2, symbol: ADD }]);
     const astray = await ok("sk_live_step", { epoch: stepped.epoch, expected_rips: [ENTRY] });
     expect(astray.as_expected).toBe(false);
@@ -137,7 +144,10 @@ suiteWith(["guest"], "the Secure Kernel of the test guest", () => {
     }
     await expect.poll(isRunning).toBe(true);
 
-    await ok("open_sk_debugger", { profile: path.join(folder, "plain.json"), vm_id: `{${VM.toUpperCase()}}` });
+    await ok("open_sk_debugger", {
+      profile: path.join(folder, "plain.json"),
+      vm_id: `{${VM.toUpperCase()}}`,
+    });
     let { epoch } = await ok("sk_live_registers");
     const write = { address: SECRET, bytes: hex("ONLY"), expected: hex("only") };
     const software = { address: ADD, bytes: PROLOGUE };
@@ -185,7 +195,10 @@ suiteWith(["guest"], "the Secure Kernel of the test guest", () => {
     expect(records.map((it) => it.service).sort()).toEqual([1, 1, 2, 2, 3, 3]);
     const field = (bytes, offset) => Buffer.from(bytes, "hex").readBigUInt64LE(offset);
     const validation = records.find((it) => it.service === 2);
-    expect(validation).toMatchObject({ status: "0x00000000", caller: { symbol: "securekernel!SkiDispatchLoop" } });
+    expect(validation).toMatchObject({
+      status: "0x00000000",
+      caller: { symbol: "securekernel!SkiDispatchLoop" },
+    });
     expect(field(validation.before, 8)).toBe(0x200n);
     expect(field(validation.before, 16)).not.toBe(field(validation.after, 16));
     expect(field(validation.after, 16)).toBe(BigInt.asUintN(64, ~0x200n));
@@ -212,7 +225,11 @@ suiteWith(["guest"], "the Secure Kernel of the test guest", () => {
       [2, 3],
       [4, 7],
     ]);
-    expect(calls[0]).toMatchObject({ processor: 0, call_context: 0, caller: { symbol: "nt!VslDoSecureWork" } });
+    expect(calls[0]).toMatchObject({
+      processor: 0,
+      call_context: 0,
+      caller: { symbol: "nt!VslDoSecureWork" },
+    });
     expect(calls[0].argument_block).toHaveLength(2 * 0x68);
     expect(calls[0].argument_block_pointer).toBe(word(guest.symbols["nt!VslCalls"]));
 

@@ -118,9 +118,11 @@ impl Session {
                 out.line(format_args!("Opened the profile {profile}"))
             }
             Some(Connection::DbgengKernel { .. }) => out.line("Opened the local kernel"),
-            Some(Connection::SecureKernel(it)) => {
-                out.line(format_args!("Connected to VTL1 of processor {} by {}", it.vp.unwrap_or(0), it.profile))
-            }
+            Some(Connection::SecureKernel(it)) => out.line(format_args!(
+                "Connected to VTL1 of processor {} by {}",
+                it.vp.unwrap_or(0),
+                it.profile
+            )),
             _ => out.line(format_args!("Loading Dump File [{}]", self.path)),
         }
     }

@@ -5,9 +5,10 @@ use std::io;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use wdbg_model::{Arch, Host, Registers};
+use wdbg_model::{Arch, Host, Registers, SecureConnection};
 
 use super::messages::*;
+use super::profile::Profile;
 use super::provider::{Provider, quoted};
 use super::refuse;
 
@@ -37,14 +38,12 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn start(
-        command_line: &str,
-        variables: &[(&str, Option<String>)],
-        host: &dyn Host,
-    ) -> io::Result<Self> {
-        let provider = Provider::start("control", command_line, variables, PATIENCE)?;
+    pub fn start(profile: &Profile, asked: &SecureConnection, host: &dyn Host) -> io::Result<Self> {
+        let provider =
+            Provider::start("control", &profile.control_transport, &profile.variables(asked), PATIENCE)?;
         provider.await_ready(READY_LINE, host)?;
         let Hello { target: identity, epoch, .. } = receive(&provider)?;
+        identity.confirm(&profile.vm_id, asked)?;
         let (capabilities, issued, last_id) = Default::default();
         let phase = Phase::Running;
         let mut it =

@@ -19,10 +19,8 @@ use self::{control::Control, physical::Physical, processor::Processor, profile::
 pub fn connect(connection: &SecureConnection, host: &dyn Host, notices: Notices) -> io::Result<Target> {
     let profile = Profile::read(&connection.profile)?;
     profile.admit(connection)?;
-    let variables = profile.variables(connection);
-    let control = Control::start(&profile.control_transport, &variables, host)?;
-    control.identity.confirm(&profile.vm_id, connection)?;
-    let memory = Physical::start(&profile, &variables, host, notices.clone())?;
+    let control = Control::start(&profile, connection, host)?;
+    let memory = Physical::start(&profile, &profile.variables(connection), host, notices.clone())?;
     services::target(Processor::take_over(control, memory, profile.allow_register_writes)?, notices)
 }
 

@@ -17,8 +17,8 @@ pub const LINE_LIMIT: usize = 64 << 10;
 const BANNER_LIMIT: usize = 64;
 /// In characters, of what is quoted from a provider.
 const QUOTE_LIMIT: usize = 200;
-/// How long one that is in order may take to end.
-const GRACE: Duration = Duration::from_secs(3);
+/// How long one may take to end.
+const GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(10);
 
 /// Once it has failed, nobody knows where its next reply starts, so every exchange gives that same error.
@@ -163,8 +163,7 @@ impl Drop for Provider {
     fn drop(&mut self) {
         self.input = None;
         let process = self.process.get_mut();
-        let grace = if self.failure.get().is_some() { GRACE / 10 } else { GRACE };
-        within(grace, || !matches!(process.try_wait(), Ok(None)));
+        within(GRACE, || !matches!(process.try_wait(), Ok(None)));
         process.kill().ok();
         process.wait().ok();
     }

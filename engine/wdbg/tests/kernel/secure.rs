@@ -127,7 +127,8 @@ fn stops_steps_reads_and_resumes() {
 #[test]
 fn debug_registers_watch_data_and_run_out() {
     let Some(bench) = Bench::new() else { return };
-    let five = "bc *; bp SkAdd; bp SkAdd+4; bp SkCallNormalMode; bp KiSystemCall64; bp skci!SkciValidateImage; g";
+    let five =
+        "bc *; bp SkAdd; bp SkAdd+4; bp SkCallNormalMode; bp KiSystemCall64; bp skci!SkciValidateImage; g";
     let [_, first, second, full, fewer] = bench
         .console()
         .run([
@@ -152,6 +153,8 @@ fn another_processor_in_the_same_code_is_not_stopped_for() {
         let text = bench.console().with("--vp", vp).answer(&log);
         assert_eq!(text.matches(&format!("on {vp}\n")).count(), 6, "{text}");
     }
+    assert_contains(&bench.console().with("--vp", "2").refusal(), "The machine has no processor 2.");
+    bench.guest.assert_runs();
 }
 
 #[test]
@@ -193,6 +196,17 @@ fn with_writes_breakpoints_are_many_and_never_show() {
     // An `int 3` that was left would halt it for good.
     assert_eq!(bench.console().answer("db SkAdd L4"), before);
     bench.guest.assert_runs();
+}
+
+#[test]
+fn an_int3_of_its_own_is_an_exception_that_can_be_passed() {
+    let Some(bench) = Bench::new().map(Bench::with_writes) else { return };
+    // `int 3; xor eax, eax; ret`
+    let patch = "eb KiSystemCall64+1 31 c0 c3; eb KiSystemCall64 cc";
+    let [_, first, second] =
+        bench.console().run([patch, "g; r $t0 = poi(SkCallCount)", "g; ? poi(SkCallCount) - @$t0"]).answers;
+    assert_contains(&first, "Break instruction exception");
+    assert_contains(&second, "Evaluate expression: 3 =");
 }
 
 #[test]
@@ -253,8 +267,12 @@ fn an_int3_that_cannot_be_taken_out_is_named_and_the_machine_is_held() {
     let Some(bench) = Bench::new().map(Bench::with_writes) else { return };
     let spoil = format!("bp SkAdd \"{}\"; g", bench.spoil());
     let text = Console::of(bench.spoilt(MEMORY, "refuses-writes")).text(&[&spoil, "q"]);
-    let armed = format!("Still armed in VTL1: an int 3 at {:#x} (physical ", bench.guest.symbol("securekernel!SkAdd"));
-    let (physical, rest) = text.split_once(&armed).unwrap_or_else(|| panic!("{text}")).1.split_once(')').unwrap();
+    let armed = format!(
+        "Still armed in VTL1: an int 3 at {:#x} (physical ",
+        bench.guest.symbol("securekernel!SkAdd")
+    );
+    let (physical, rest) =
+        text.split_once(&armed).unwrap_or_else(|| panic!("{text}")).1.split_once(')').unwrap();
     assert!(rest.starts_with(" in place of the byte 0x48; the hold on the processor."), "{text}");
     assert_contains(&bench.guest.monitor(&format!("xp /1bx {physical}")), "0xcc");
     assert!(bench.is_paused());
@@ -306,7 +324,9 @@ fn kd_serve_offers_it_to_our_client_under_the_same_policy() {
 
 #[test]
 fn microsofts_engine_stops_steps_and_reads_it() {
-    let Some((shared, bench)) = shared().filter(|_| has_programs(&["wine"])).zip(Bench::new()) else { return };
+    let Some((shared, bench)) = shared().filter(|_| has_programs(&["wine"])).zip(Bench::new()) else {
+        return;
+    };
     let (_server, connection) = bench.serve();
     let [add, secret] = ["securekernel!SkAdd", "securekernel!SkSecret"].map(|it| bench.guest.symbol(it));
     let mut cdb = Command::new(shared.join("oracle/cdb"));
@@ -315,6 +335,7 @@ fn microsofts_engine_stops_steps_and_reads_it() {
         cdb.args(["-c", command]);
     }
     let text = String::from_utf8_lossy(&cdb.output().unwrap().stdout).into_owned();
-    let expected = ["Breakpoint 0 hit", &format!("rip={:016x}", add + 4), "!IumInvokeSecureService+", "only VTL1"];
+    let expected =
+        ["Breakpoint 0 hit", &format!("rip={:016x}", add + 4), "!IumInvokeSecureService+", "only VTL1"];
     expected.iter().for_each(|it| assert_contains(&text, it));
 }

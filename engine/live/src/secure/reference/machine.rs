@@ -54,12 +54,10 @@ impl Machine {
         // This also clears the breakpoints of an earlier connection.
         client.ask("?")?;
         let layout = Layout::read(&client, None)?;
-        let Some(&(processor, _)) = client.threads()?.get(vp as usize) else {
-            return refuse(format!("The machine has no processor {vp}."));
+        let processors = client.threads()?;
+        let Some(&(processor, _)) = processors.get(vp as usize).or(processors.first()) else {
+            return refuse("The stub is not that of a whole machine.");
         };
-        if layout.arch != Arch::X64 || client.order("Qqemu.PhyMemMode:1")? != Answer::Done {
-            return refuse("The stub is not that of qemu-system-x86_64.");
-        }
         let debug = Registers::starting_at(Arch::X64, 0);
         let (root, cr4, has_trap_flag, int3s, planted, is_pausing, pending) = Default::default();
         let mut it = Machine {
@@ -76,6 +74,13 @@ impl Machine {
             is_pausing,
             pending,
         };
+        // From here on, a failure lets the machine go.
+        if vp as usize >= processors.len() {
+            return refuse(format!("The machine has no processor {vp}."));
+        }
+        if it.layout.arch != Arch::X64 || it.client.order("Qqemu.PhyMemMode:1")? != Answer::Done {
+            return refuse("The stub is not that of qemu-system-x86_64.");
+        }
         it.go()?;
         it.pause()?;
         it.go().map(|()| it)

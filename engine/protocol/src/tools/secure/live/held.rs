@@ -9,6 +9,7 @@ use wdbg_debugger::{
     control::{Movement, Pace},
     inspect::{RegisterValue, Result},
 };
+use wdbg_model::registers::x86;
 
 use super::{bytes, ensure_bytes, ensure_present, no_memory, present_epoch};
 use crate::tools::{
@@ -92,11 +93,12 @@ impl Query for Registers {
     fn answer(self, session: &mut Session, _: &mut Vec<String>) -> Result<Held> {
         let (epoch, registers) = (present_epoch(session)?, own_registers(session));
         let line = session.code_around(ip(session), 0, 1)?.pop().flatten().filter(|it| !it.bytes.is_empty());
-        let shown = RegisterValue::all(&registers).filter(|it| it.is_general || it.name == "cr3");
+        let shown = RegisterValue::all(&registers).filter(|it| it.is_general);
+        let general = shown.filter_map(|it| Some((it.name, Hex(it.value? as u64))));
         Ok(Held {
             epoch,
             stop: Stop::of(session),
-            registers: shown.filter_map(|it| Some((it.name, Hex(it.value? as u64)))).collect(),
+            registers: general.chain(registers.get(x86::CR3).map(|it| ("cr3".into(), Hex(it)))).collect(),
             instruction: line.map(|it| Instruction { bytes: hex::encode(it.bytes), text: it.text }),
             as_expected: None,
         })
