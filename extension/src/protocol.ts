@@ -496,7 +496,7 @@ program?: string, } | { "kind": "kernel", connection: KernelConnection, } | { "k
 /**
  * Without one, it is the kernel of the engine's own machine.
  */
-connection?: KernelConnection, folder?: string, } | { "kind": "dbgeng", path: string, 
+connection?: KernelConnection, folder?: string, } | { "kind": "secureKernel" } & SecureConnection | { "kind": "dbgeng", path: string, 
 /**
  * The folder that holds `dbgeng.dll`, if it is not to be searched for.
  */
@@ -563,6 +563,24 @@ export type Question = { "method": "confirm", "params": { question: string, } } 
  * The result of each question. An error's message says what the user can do.
  */
 export type Answers = { confirm: boolean, token: string, listFiles: Array<string>, readFile: string, };
+
+export type SecureConnection = { 
+/**
+ * The path of the operator's file.
+ */
+profile: string, 
+/**
+ * Which virtual processor, if not the first.
+ */
+vp?: number, 
+/**
+ * This and the next four change nothing. The connection is refused unless they are true.
+ */
+vmId?: string, controlTransport?: string, liveTransport?: string, partitionId?: number, expectedCr3?: number, 
+/**
+ * This and the next are only passed on to the providers.
+ */
+vmwpPid?: number, dispatcherVnd?: number, };
 
 export const PROTOCOL_VERSION = 1;
 
