@@ -35,6 +35,10 @@ pub fn run(cli: Cli) -> Result<()> {
     if let Some(path) = &cli.script {
         wdbg_live::files::open(path).with_context(|| format!("cannot read {path}"))?;
     }
+    // Killed during its wait for a kernel, the debugger might leave the machine paused.
+    if matches!(cli.connection()?, Some(Connection::Kernel { .. } | Connection::KernelProfile { .. })) {
+        catch_interrupts()?;
+    }
     let mut session = open(&host, &cli)?;
     if let Some(path) = &cli.log {
         session.open_log(path, false).with_context(|| format!("cannot write {path}"))?;
@@ -79,12 +83,19 @@ pub fn open(host: &Rc<NativeHost<Terminal>>, cli: &Cli) -> Result<Session> {
     Ok(session)
 }
 
+fn catch_interrupts() -> Result<()> {
+    match ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed)) {
+        Err(ctrlc::Error::MultipleHandlers) => Ok(()),
+        result => Ok(result?),
+    }
+}
+
 impl Console {
     fn serve(&self, commands: Option<String>, script: Option<String>) -> Result<()> {
         let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
         // On Windows, programs that drive cdb cancel a command with Ctrl+Break. Anywhere, it is how they break in.
         if is_interactive || cfg!(windows) || self.session.borrow().can_run() {
-            ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed))?;
+            catch_interrupts()?;
         }
         let started = self.session.borrow_mut().start();
         let mut outcome = self.finish(started)?;

@@ -7,7 +7,7 @@ use std::{
 
 use wdbg_model::{
     Arch, BugCheck, Kernel, KernelInfo, Memory, Module, Modules, Notices, Processor, ReadExt, System,
-    SystemInfo, TaggedData, Target, Window, kd,
+    SystemInfo, TaggedData, Target, Window, file_name, kd,
 };
 
 use super::{build_label, build_of, data_block, drivers, find, processors, version_of};
@@ -37,12 +37,23 @@ pub struct RunningKernel {
     processor_count: Cell<usize>,
     info: RefCell<Option<Rc<KernelInfo>>>,
     loaded: RefCell<Option<Rc<[Module]>>>,
+    /// The kernel tells of an unload before it adds that to its own list.
+    last_unloaded: RefCell<Option<Module>>,
 }
 
 impl RunningKernel {
     pub fn new(arch: Arch, memory: Rc<dyn Memory>, anchors: Anchors, notices: Notices) -> Rc<Self> {
         let (anchors, processor_count, info, loaded) = (anchors.into(), 1.into(), None.into(), None.into());
-        Rc::new(RunningKernel { arch, memory, notices, anchors, processor_count, info, loaded })
+        Rc::new(RunningKernel {
+            arch,
+            memory,
+            notices,
+            anchors,
+            processor_count,
+            info,
+            loaded,
+            last_unloaded: None.into(),
+        })
     }
 
     /// Adds the memory, kernel, system and module services.
@@ -67,6 +78,7 @@ impl RunningKernel {
         self.anchors.set(anchors);
         self.info.take();
         self.loaded.take();
+        self.last_unloaded.take();
     }
 
     /// Lists a driver that an event has told of, in place of any that it overlaps.
@@ -83,6 +95,11 @@ impl RunningKernel {
         let mut loaded = self.loaded().to_vec();
         let module = loaded.remove(loaded.iter().position(|it| it.base == base)?);
         self.loaded.replace(Some(loaded.into()));
+        self.last_unloaded.replace(Some(drivers::module(
+            file_name(&module.path).into(),
+            base,
+            module.image.size.into(),
+        )));
         Some(module)
     }
 
@@ -147,7 +164,9 @@ impl Modules for RunningKernel {
     }
 
     fn unloaded(&self) -> Rc<[Module]> {
-        drivers::unloaded(&self.info().data, &self.memory).unwrap_or_default().into()
+        let listed = drivers::unloaded(&self.info().data, &self.memory).unwrap_or_default();
+        let is_new = |last: &Module| listed.iter().all(|it| it.range() != last.range());
+        self.last_unloaded.borrow().clone().filter(is_new).into_iter().chain(listed).collect()
     }
 
     fn refresh(&self) {

@@ -7,7 +7,7 @@ use wdbg_model::KernelConnection;
 use super::net::Key;
 
 const FORMS: &str = "A connection is net:port=50000,key=A.B.C.D, com:port=COM1,baud=115200, \
-                     com:pipe,port=PATH or com:ipport=PORT,port=HOST.";
+                     com:pipe,port=PATH, com:ipport=PORT,port=HOST or gdb:HOST:PORT.";
 const DEFAULT_BAUD: u32 = 115_200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub enum Address {
 
 /// Whether it is well formed. Nothing is reached.
 pub fn check(connection: &KernelConnection) -> io::Result<()> {
-    Address::parse(connection).map(drop)
+    if connection.stub().is_some() { Ok(()) } else { Address::parse(connection).map(drop) }
 }
 
 impl Address {
@@ -33,8 +33,8 @@ impl Address {
             "1394" => refusal("Debugging over a 1394 cable"),
             "usb" | "usb2" | "usb3" => refusal("Debugging over a USB cable without KDNET"),
             "kdsrv" => refusal("A KD connection server"),
-            "exdi" => Err("EXDI is not supported. Attach to the GDB stub itself, with --gdb.".into()),
-            _ => Err(format!("The connection string does not start with net: or com:. {FORMS}")),
+            "exdi" => Err("EXDI is not supported. Attach to the GDB stub itself, with gdb:HOST:PORT.".into()),
+            _ => Err(format!("The connection string does not start with net:, com: or gdb:. {FORMS}")),
         };
         address.map_err(|message| io::Error::new(io::ErrorKind::InvalidInput, message))
     }

@@ -1,7 +1,6 @@
 //! `wdbg` on machines that run, or were saved while they ran: KD, GDB stubs, checkpoints and the Secure Kernel.
 #![cfg(target_os = "linux")]
 
-#[expect(dead_code, reason = "the tests of live processes use the rest")]
 #[path = "../live/dialogue.rs"]
 mod dialogue;
 #[expect(dead_code, reason = "the tests of dumps use the rest")]
@@ -25,3 +24,4 @@ mod checkpoints;
 #[allow(dead_code, reason = "not every request has a test of its own")]
 mod guest;
 mod secure;
+mod stub;

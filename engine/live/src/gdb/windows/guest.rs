@@ -164,9 +164,6 @@ impl Guest {
     }
 
     fn go(&mut self) -> io::Result<()> {
-        if self.is_gone {
-            return Err(io::Error::other("The machine has been switched off."));
-        }
         let machine = &mut self.machine;
         self.passing.retain(|&(processor, ip)| machine.registers(processor).ip() == ip);
         let passing = self.passing.iter().map(|it| it.0).find(|it| !self.how.frozen.contains(it));
@@ -177,9 +174,8 @@ impl Guest {
                     .add(format!("The breakpoint at {:#x} is not set for now. {error}", trap.address));
             }
         }
-        if let Some(step) = self.step {
-            self.passing.remove(&step);
-            return machine.step(step.0);
+        if let Some((processor, _)) = self.step {
+            return machine.step(processor);
         }
         match &mut self.phase {
             Phase::Starting { next_look } => *next_look = Instant::now() + LOOK_INTERVAL,
@@ -199,20 +195,11 @@ impl Guest {
     }
 
     /// Gives the processor that has stopped.
-    fn interpret(&mut self, rest: Rest) -> io::Result<u32> {
-        let (processor, is_trap, accessed) = match rest {
-            Rest::Trap { processor, accessed } => (processor, true, accessed),
-            Rest::Pause { processor } => (processor, false, None),
-            Rest::SwitchedOff => {
-                self.is_gone = true;
-                self.memory.tables.take();
-                self.events.push_back(Event { thread_id: 0, kind: EventKind::ProcessExited { code: 0 } });
-                return Ok(0);
-            }
-        };
+    fn interpret(&mut self, Rest { processor, is_trap, accessed }: Rest) -> io::Result<u32> {
         let registers = self.machine.registers(processor);
         let place = (processor, registers.ip());
         let step = self.step.take().filter(|it| is_trap && it.0 == processor);
+        self.passing.retain(|&it| Some(it) != step);
         self.enter(processor);
         let hook = match &self.phase {
             Phase::Up(hooks) => hooks.at(&registers).filter(|_| self.passing.insert(place)),
@@ -296,9 +283,6 @@ impl Guest {
     fn enter(&self, processor: u32) {
         self.machine.registers(processor).get(x86::CR3).into_iter().for_each(|it| self.memory.set_root(it));
         self.kernel.note_stop(self.machine.processors().len());
-        if self.unarmed.contains(&Hook::Service) {
-            self.kernel.refresh();
-        }
     }
 
     fn adopt(&mut self, Found { tables, anchors, processor }: Found, kind: EventKind) -> u32 {

@@ -30,16 +30,11 @@ pub struct Machine {
     processors: Vec<(ThreadId, OnceCell<Registers>)>,
 }
 
-pub enum Rest {
-    /// At a trap, after a step, or for no reason: of two processors that stop at once, QEMU may report both.
-    Trap {
-        processor: u32,
-        accessed: Option<u64>,
-    },
-    Pause {
-        processor: u32,
-    },
-    SwitchedOff,
+pub struct Rest {
+    pub processor: u32,
+    /// As against a pause. It may have no cause: of two processors that stop at once, QEMU may report both.
+    pub is_trap: bool,
+    pub accessed: Option<u64>,
 }
 
 impl Machine {
@@ -135,26 +130,26 @@ impl Machine {
     }
 
     pub fn wait(&mut self, deadline: Instant) -> io::Result<Option<Rest>> {
+        let lost = |cause| Err(self.client.fail(io::Error::other(cause)));
         let (signal, thread, cause) = match self.client.wait(deadline)? {
             None => return Ok(None),
-            Some(Stop::Signal { signal, thread, cause }) => (signal, thread, cause),
-            Some(Stop::Exited(_) | Stop::Killed(_)) => return Ok(Some(Rest::SwitchedOff)),
-            Some(Stop::Idle | Stop::Refused) => {
-                return Err(self.client.fail(io::Error::other("The stub refuses to resume.")));
+            Some(Stop::Signal { signal: it @ (signals::TRAP | signals::INTERRUPT), thread, cause }) => {
+                (it, thread, cause)
+            }
+            Some(Stop::Exited(_) | Stop::Killed(_) | Stop::Signal { signal: signals::QUIT, .. }) => {
+                return lost("The machine has been switched off.");
+            }
+            Some(_) => {
+                return lost("QEMU has stopped the machine by itself. Its monitor's 'info status' says why.");
             }
         };
         // Under KVM, a breakpoint is an instruction that reads of physical memory would show.
         self.traps.uproot_all()?;
-        let processor = self.processors.iter().position(|it| Some(it.0) == thread).unwrap_or(0) as u32;
-        let accessed = if let Cause::Access(address) = cause { Some(address) } else { None };
-        match signal {
-            signals::TRAP => Ok(Some(Rest::Trap { processor, accessed })),
-            signals::INTERRUPT => Ok(Some(Rest::Pause { processor })),
-            signals::QUIT => Ok(Some(Rest::SwitchedOff)),
-            _ => Err(self.client.fail(io::Error::other(
-                "QEMU has stopped the machine by itself. Its monitor's 'info status' says why.",
-            ))),
-        }
+        Ok(Some(Rest {
+            processor: self.processors.iter().position(|it| Some(it.0) == thread).unwrap_or(0) as u32,
+            is_trap: signal == signals::TRAP,
+            accessed: if let Cause::Access(address) = cause { Some(address) } else { None },
+        }))
     }
 
     /// It may come to rest for another reason first.

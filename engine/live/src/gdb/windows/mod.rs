@@ -15,7 +15,7 @@ use wdbg_formats::kernel::{Anchors, PageTables, find_nt_on};
 use wdbg_model::{Host, Notices, ReadExt, Target};
 
 use self::guest::Guest;
-use self::machine::{Machine, Rest};
+use self::machine::Machine;
 use super::client::Client;
 
 /// How long a machine runs between searches for a kernel that is starting.
@@ -55,10 +55,8 @@ pub fn await_kernel(client: Rc<Client>, host: &dyn Host, notices: Notices) -> io
         }
         host.progress(&format!("Waiting for Windows to start: {} s", start.elapsed().as_secs()));
         machine.run(&[])?;
-        if let Rest::SwitchedOff =
-            machine.wait(Instant::now() + LOOK_INTERVAL)?.map_or_else(|| machine.halt(), Ok)?
-        {
-            return Err(io::Error::other("The machine was switched off before Windows started."));
+        if machine.wait(Instant::now() + LOOK_INTERVAL)?.is_none() {
+            machine.halt()?;
         }
     }
 }
