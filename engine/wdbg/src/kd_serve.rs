@@ -4,7 +4,7 @@ use std::{env, sync::atomic::Ordering};
 
 use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser, parser::ValueSource};
-use wdbg_live::kd::{self, Listener, Presence};
+use wdbg_live::kd::{self, Listener, Presence, net::Key};
 use wdbg_model::Target;
 
 use crate::{
@@ -13,6 +13,8 @@ use crate::{
     host::NativeHost,
     terminal::{INTERRUPTED, Terminal},
 };
+
+const KEY_VARIABLE: &str = "WINDBG_VSCODE_KDNET_KEY";
 
 /// The console's flags that are for processes, or for commands.
 const CONSOLE_ONLY: [&str; 17] = [
@@ -47,14 +49,41 @@ struct ServeCli {
     /// Listen on an address that other machines can reach. Whoever connects controls the target, with no password
     #[arg(long)]
     allow_remote: bool,
+
+    /// Call a WinDbg that waits there for KDNET, instead. The key is taken from WINDBG_VSCODE_KDNET_KEY
+    #[arg(long, value_name = "HOST:PORT", conflicts_with_all = ["listen", "allow_remote"])]
+    kdnet: Option<String>,
 }
 
 pub fn run() -> Result<()> {
     let cli = parse()?;
-    let mut listener = Listener::bind(&cli.listen, cli.allow_remote).context("cannot listen there")?;
+    let (mut listener, verb, warning) = match &cli.kdnet {
+        Some(host) => (
+            Listener::call(host, key()?).context("cannot call that address")?,
+            "Calling",
+            "Whoever has the key",
+        ),
+        None => {
+            let listener = Listener::bind(&cli.listen, cli.allow_remote).context("cannot listen there")?;
+            (listener, "Listening on", "KD has no password: whoever can connect")
+        }
+    };
+    let (address, connection) = (listener.address(), listener.connection());
+    let banner = format!(
+        "{verb} {address}\nConnect with: windbg -k {connection}\n{warning} controls the target. Ctrl+C ends this."
+    );
     ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed))?;
     let host = NativeHost::new(Terminal::new());
-    console::open(&host, &cli.target)?.lend_target(|target| serve(target, &mut listener, &host.ui))
+    console::open(&host, &cli.target)?.lend_target(|target| serve(target, &mut listener, &banner, &host.ui))
+}
+
+/// Other users could read it on a command line.
+fn key() -> Result<Key> {
+    let text =
+        env::var(KEY_VARIABLE).ok().with_context(|| format!("--kdnet needs a key in {KEY_VARIABLE}"))?;
+    text.trim().parse().ok().with_context(|| {
+        format!("{KEY_VARIABLE} is no key. A key is four groups of up to 13 letters and digits, with dots between them.")
+    })
 }
 
 fn parse() -> Result<ServeCli> {
@@ -67,9 +96,7 @@ fn parse() -> Result<ServeCli> {
         .long_about(None)
         .after_help("It serves one debugger after another, until Ctrl+C.")
         .bin_name("wdbg kd-serve")
-        .override_usage(
-            "wdbg kd-serve (-z DUMP | -k CONNECTION | --profile NAME | --gdb HOST:PORT | --sk PROFILE) [OPTIONS]",
-        )
+        .override_usage("wdbg kd-serve -z DUMP [OPTIONS], or another target in place of -z")
         .arg_required_else_help(true);
     let matches = command.clone().get_matches_from(cdb_arguments(&command, env::args_os().skip(1)));
     ensure!(
@@ -79,7 +106,7 @@ fn parse() -> Result<ServeCli> {
     Ok(ServeCli::from_arg_matches(&matches)?)
 }
 
-fn serve(target: &Target, listener: &mut Listener, terminal: &Terminal) -> Result<()> {
+fn serve(target: &Target, listener: &mut Listener, banner: &str, terminal: &Terminal) -> Result<()> {
     ensure!(target.kernel.is_some(), "only a target that has a Windows kernel can be offered over KD");
     ensure!(
         target.unknown_processor.is_none(),
@@ -90,9 +117,7 @@ fn serve(target: &Target, listener: &mut Listener, terminal: &Terminal) -> Resul
         terminal.print(&format!("{line}\n"));
         terminal.flush().ok();
     };
-    say(&format!("Listening on {}", listener.address()));
-    say(&format!("Connect with: windbg -k {}", listener.connection()));
-    say("KD has no password: whoever can connect controls the target. Ctrl+C ends this.");
+    say(banner);
     kd::serve(target, listener, &|| INTERRUPTED.load(Ordering::Relaxed), &mut |presence| match presence {
         Presence::Connected => say("A debugger has connected."),
         Presence::Left => say("The debugger has left."),

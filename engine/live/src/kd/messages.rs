@@ -315,8 +315,8 @@ impl From<StateChange> for Packet {
                 path.extend((!path.is_empty()).then_some('\0'));
                 set(32, &(path.len() as u32).to_le_bytes());
                 set(40, &base.to_le_bytes());
-                // The kernel's own, rather than any process's.
-                set(48, &u64::MAX.to_le_bytes());
+                // All ones for a module that is no process's, and zero where there is no module.
+                set(48, &[if path.is_empty() { 0 } else { 0xff }; 8]);
                 set(56, &checksum.to_le_bytes());
                 set(60, &size.to_le_bytes());
                 set(64, &[is_unloaded.into()]);

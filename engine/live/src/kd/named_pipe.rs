@@ -30,7 +30,12 @@ pub fn open(path: &str) -> io::Result<Box<dyn Wire>> {
         File::options().read(true).write(true).security_qos_flags(SECURITY_IDENTIFICATION).open(path)?;
     // So that a write never waits. Not every pipe allows it.
     unsafe { SetNamedPipeHandleState(file.as_raw_handle(), &PIPE_NOWAIT, null(), null()) };
-    Ok(Box::new(NamedPipe { file, timeout: Duration::ZERO.into() }))
+    Ok(wire(file))
+}
+
+/// For either end.
+pub fn wire(file: File) -> Box<dyn Wire> {
+    Box::new(NamedPipe { file, timeout: Duration::ZERO.into() })
 }
 
 impl NamedPipe {

@@ -12,7 +12,7 @@ use crate::wire::Wire;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
 /// A write waits only if the other end has long stopped reading.
-const WRITE_LIMIT: Duration = Duration::from_secs(10);
+pub const WRITE_LIMIT: Duration = Duration::from_secs(10);
 
 /// An error's text is fit to show, and names no part of the string.
 pub fn open(address: &Address) -> io::Result<Box<dyn Framing>> {
@@ -98,4 +98,4 @@ mod pipe {
 
 #[cfg(windows)]
 #[path = "named_pipe.rs"]
-mod pipe;
+pub mod pipe;

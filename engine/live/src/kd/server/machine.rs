@@ -1,6 +1,6 @@
 //! Runs and stops the target, and tells of its events as a kernel would.
 
-use std::{io, rc::Rc, thread, time::Duration};
+use std::{io, mem, rc::Rc, thread, time::Duration};
 
 use wdbg_model::{
     Event, EventKind, ExceptionRecord, Execution, KernelInfo, Module, ReadExt, Resume, Target, Trap,
@@ -22,6 +22,7 @@ pub struct Machine<'t> {
     /// `None` while it runs.
     stop: Option<Stop>,
     wants_halt: bool,
+    expects_reboot: bool,
     /// The processor that the debugger is stepping.
     step: Option<usize>,
     /// Whether it has had its first stop. Until then, its services know nothing.
@@ -39,7 +40,9 @@ struct Stop {
 pub enum News {
     Stopped,
     /// It has stopped too.
-    Rebooted,
+    Rebooted {
+        was_asked_for: bool,
+    },
     /// It runs on.
     Printed(String),
 }
@@ -54,6 +57,7 @@ impl<'t> Machine<'t> {
             current: 0,
             stop: None,
             wants_halt: false,
+            expects_reboot: false,
             step: None,
             is_ready: false,
         };
@@ -100,7 +104,7 @@ impl<'t> Machine<'t> {
         self.check()?;
         if !self.is_running() {
             thread::sleep(time);
-        } else if self.is_ready & matches!(self.poll(time)?, Some(News::Stopped | News::Rebooted)) {
+        } else if self.is_ready & matches!(self.poll(time)?, Some(News::Stopped | News::Rebooted { .. })) {
             self.go_on_alone()?;
         }
         Ok(())
@@ -117,6 +121,7 @@ impl<'t> Machine<'t> {
         }
         (self.step, self.wants_halt) = (None, false);
         self.processors.forget_debugger();
+        self.memory.forget_debugger();
         self.traps.remove_all()
     }
 
@@ -142,7 +147,7 @@ impl<'t> Machine<'t> {
 
     pub fn reboot(&mut self, crashes: bool) -> io::Result<()> {
         self.execution()?.reboot(crashes)?;
-        (self.stop, self.step) = (None, None);
+        (self.stop, self.step, self.expects_reboot) = (None, None, !crashes);
         Ok(())
     }
 
@@ -181,7 +186,10 @@ impl<'t> Machine<'t> {
         let (processor, arch) = (thread_id as usize, self.target.arch);
         let is_own = matches!(kind, EventKind::Exception { .. });
         let is_new_kernel = matches!(kind, EventKind::Rebooted) || !self.is_ready;
-        let news = if matches!(kind, EventKind::Rebooted) { News::Rebooted } else { News::Stopped };
+        let news = match kind {
+            EventKind::Rebooted => News::Rebooted { was_asked_for: mem::take(&mut self.expects_reboot) },
+            _ => News::Stopped,
+        };
         self.processors.note_stop();
         let change = match kind {
             EventKind::Ready(_) | EventKind::Halted => self.exception(status::BREAKPOINT, processor),

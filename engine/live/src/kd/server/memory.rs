@@ -29,6 +29,10 @@ impl<'t> Memories<'t> {
         self.scaffold = Scaffold::new(self.target, kernel);
     }
 
+    pub fn forget_debugger(&mut self) {
+        (self.physical_edits, self.virtual_edits) = Default::default();
+    }
+
     pub fn physical(&self) -> Physical<'_> {
         Physical(self)
     }

@@ -3,6 +3,8 @@
 mod listener;
 mod machine;
 mod memory;
+#[cfg(windows)]
+mod pipe;
 mod processors;
 mod requests;
 mod scaffold;
@@ -22,7 +24,7 @@ use self::{
 };
 use super::{
     link::{Incoming, Link},
-    messages::{DebugIo, Message, TEXT_LIMIT},
+    messages::{Change, DebugIo, Message, StateChange, TEXT_LIMIT},
     packet::Packet,
 };
 
@@ -122,12 +124,35 @@ impl Visit<'_, '_> {
         match news {
             News::Printed(text) => self.print(&text),
             News::Stopped => self.announce(),
-            News::Rebooted if self.link.is_serial() => {
+            News::Rebooted { was_asked_for } => {
+                if !was_asked_for {
+                    self.shut_down()?;
+                }
+                if !self.link.is_serial() {
+                    return Err(Ending::Rebooted);
+                }
                 self.link.restart();
                 self.announce()
             }
-            News::Rebooted => Err(Ending::Rebooted),
         }
+    }
+
+    /// Unless it hears of this, WinDbg takes the new kernel for one more driver. The old kernel is gone by now, so
+    /// whatever the debugger says next goes unanswered.
+    fn shut_down(&mut self) -> Result<(), Ending> {
+        let Some(state) = self.machine.state_change() else { return Ok(()) };
+        let change =
+            Change::Module { path: String::new(), base: u64::MAX, size: 0, checksum: 0, is_unloaded: true };
+        self.send(StateChange { change, ..state })?;
+        let start = Instant::now();
+        while start.elapsed() < SILENCE_LIMIT && !(self.is_cancelled)() {
+            match self.receive(POLL)? {
+                Some(Incoming::BreakIn) => self.machine.break_in(),
+                Some(_) => break,
+                None => {}
+            }
+        }
+        Ok(())
     }
 
     fn answer(&mut self, packet: &Packet) -> Result<(), Ending> {

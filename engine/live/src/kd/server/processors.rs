@@ -11,8 +11,10 @@ use wdbg_model::{
     registers::{arm64, x86},
 };
 
-const DR6: Register = x86::DEBUG[4];
-const DR7: Register = x86::DEBUG[5];
+use crate::slots::{CONTROL, STATUS, Slots};
+
+const DR6: Register = x86::DEBUG[STATUS];
+const DR7: Register = x86::DEBUG[CONTROL];
 const DR6_RESERVED: u64 = 0xffff_0ff0;
 const DR6_STEPPED: u64 = 1 << 14;
 
@@ -92,7 +94,7 @@ impl<'t> Processors<'t> {
 
     /// A target's traps hold for all of its processors, so these are what any of them watches.
     pub fn watches(&self) -> BTreeSet<Trap> {
-        self.kept.values().flat_map(watches).flatten().collect()
+        self.kept.values().flat_map(watches).collect()
     }
 
     pub fn note_stop(&mut self) {
@@ -100,13 +102,14 @@ impl<'t> Processors<'t> {
     }
 
     pub fn note_debug_exception(&mut self, processor: usize, traps: &[Trap], has_stepped: bool) {
-        let is_met = |(trap, _): &(Option<Trap>, u32)| trap.is_some_and(|it| traps.contains(&it));
-        let slots = self.kept.values().flat_map(|it| watches(it).into_iter().zip(0..).filter(is_met));
-        let dr6 =
-            slots.fold(DR6_RESERVED | if has_stepped { DR6_STEPPED } else { 0 }, |all, it| all | 1 << it.1);
-        if self.target.arch != Arch::Arm64 {
-            self.kept.entry(processor).or_insert(Registers::new(self.target.arch)).set(DR6, Some(dr6));
+        if self.target.arch == Arch::Arm64 {
+            return;
         }
+        let met =
+            self.kept.values().flat_map(|it| Slots::of(it).numbered()).filter(|it| traps.contains(&it.1));
+        let dr6 =
+            met.fold(DR6_RESERVED | if has_stepped { DR6_STEPPED } else { 0 }, |all, it| all | 1 << it.0);
+        self.kept.entry(processor).or_insert(Registers::new(self.target.arch)).set(DR6, Some(dr6));
     }
 
     pub fn forget_debugger(&mut self) {
@@ -128,20 +131,14 @@ fn debug_registers(arch: Arch) -> Vec<Register> {
         .collect()
 }
 
-/// What each slot of the debug registers watches.
-fn watches(registers: &Registers) -> Vec<Option<Trap>> {
+fn watches(registers: &Registers) -> Vec<Trap> {
     use AccessKind::*;
 
+    if registers.arch != Arch::Arm64 {
+        return Slots::of(registers).numbered().map(|it| it.1).collect();
+    }
     let get = |register| registers.get(register).unwrap_or(0);
     let trap = |address, kind, size| Trap { address, access: Some(Access { kind, size }) };
-    if registers.arch != Arch::Arm64 {
-        let slot = |slot: usize| {
-            let (is_enabled, how) = (get(DR7) >> (2 * slot) & 3 != 0, get(DR7) as usize >> (16 + 4 * slot));
-            let (kind, size) = ([Execute, Write, Port, ReadOrWrite][how & 3], [1, 2, 8, 4][how >> 2 & 3]);
-            is_enabled.then(|| trap(get(x86::DEBUG[slot]), kind, size))
-        };
-        return (0..4).map(slot).collect();
-    }
     let on_code = |slot| (get(arm64::bcr(slot)) & 1 == 1).then(|| trap(get(arm64::bvr(slot)), Execute, 4));
     let on_data = |slot| {
         let control = get(arm64::wcr(slot));
@@ -149,5 +146,29 @@ fn watches(registers: &Registers) -> Vec<Option<Trap>> {
         let address = get(arm64::wvr(slot)).wrapping_add(bytes.trailing_zeros().into());
         (control & 1 == 1).then(|| trap(address, kind, bytes.count_ones() as u8))
     };
-    (0..8).map(on_code).chain((0..2).map(on_data)).collect()
+    (0..8).filter_map(on_code).chain((0..2).filter_map(on_data)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arm64_watches_the_bytes_that_it_selects() {
+        let mut registers = Registers::new(Arch::Arm64);
+        // Stores to bytes 4 and 5, at either level. The second breakpoint is switched off.
+        let watch = [(arm64::wvr(1), 0x1000), (arm64::wcr(1), 0x617)];
+        let breaks = [
+            (arm64::bvr(0), 0x2000),
+            (arm64::bcr(0), 0x1e7),
+            (arm64::bvr(1), 0x3000),
+            (arm64::bcr(1), 0x1e6),
+        ];
+        watch.into_iter().chain(breaks).for_each(|(register, value)| registers.set(register, Some(value)));
+        let trap = |address, kind, size| Trap { address, access: Some(Access { kind, size }) };
+        assert_eq!(
+            watches(&registers),
+            [trap(0x2000, AccessKind::Execute, 4), trap(0x1004, AccessKind::Write, 2)]
+        );
+    }
 }
