@@ -45,7 +45,8 @@ type Facts = Record<string, string | number | null>;
 function showRunnable(summary: Summary): Facts {
   const { process, kind, processId, architecture, system } = summary;
   byId("headline").textContent = summary.isKernel ? kind : (process ?? kind);
-  if (summary.isKernel) return { Architecture: architecture, System: system, Processors: summary.threadCount };
+  if (summary.isKernel)
+    return { Architecture: architecture, System: system, Processors: summary.threadCount };
   return { "Process ID": processId, Architecture: architecture, System: system };
 }
 

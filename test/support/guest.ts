@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import readline from "node:readline";
 import { onTestFinished } from "vitest";
+import { wdbg } from "./files";
 
 /** `test/kernel/README.md` says what each does. */
 export const requests = {
@@ -47,4 +48,15 @@ export async function startGuest() {
     /** Without a debugger. It is taken at the next tick. */
     request: (name: keyof typeof requests) => monitor(`o /b 0x81 ${requests[name]}`),
   };
+}
+
+/** The guest as a KD target. Gives WinDbg's connection string for it. */
+export async function serveOverKd({ address }, listen = "127.0.0.1:0") {
+  const child = spawn(wdbg, ["kd-serve", "--offline", "--gdb", address, "--listen", listen]);
+  onTestFinished(() => void child.kill("SIGKILL"));
+  for await (const line of readline.createInterface(child.stdout)) {
+    const [, connection] = /windbg -k (\S+)/.exec(line) ?? [];
+    if (connection) return connection;
+  }
+  throw new Error("kd-serve ended.");
 }
