@@ -33,6 +33,11 @@ pub trait Execution {
     /// Removes every trap, and lets the target go on alone.
     fn detach(&self, passes_exception: bool) -> io::Result<()>;
 
+    /// Lets go of a stopped machine, with no trap set, so that it waits for the next debugger.
+    fn leave_stopped(&self) -> io::Result<()> {
+        unsupported()
+    }
+
     /// Returns once the target is gone.
     fn kill(&self) -> io::Result<()>;
 

@@ -140,7 +140,7 @@ impl Session {
 
     pub(crate) fn analyze(&mut self) -> Result<CrashReport> {
         self.completed_report(|session| match session.exception() {
-            _ if let Some(bug_check) = session.bug_check() => session.analyze_bug_check(bug_check),
+            _ if let Ok(kernel) = session.kernel() => session.analyze_bug_check(kernel.bug_check),
             Ok(exception) if !session.only_asked_for_dump(&exception) => session.analyze_exception(exception),
             _ => session.analyze_snapshot(),
         })

@@ -42,7 +42,10 @@ impl Machine<'_> {
     /// Succeeds if the target is to carry on as before.
     pub fn respond(&mut self, thread_id: u32, kind: EventKind) -> Moved {
         let (arch, thread) = (self.session.arch(), format!("{}:{thread_id:x}", self.session.scope.thread));
-        let at = |module: &Module| format!("{} at {}", module.path, arch.format(module.base));
+        let has_kernel = self.session.has_kernel();
+        let at = |Module { path, base, .. }: &Module| {
+            format!("{} at {}", if has_kernel { file_name(path) } else { path }, arch.format(*base))
+        };
         let process = format!("0:{:x}", self.session.process_id().unwrap_or(0));
         match kind {
             EventKind::Stepped | EventKind::Halted => Ok(()),
@@ -58,12 +61,20 @@ impl Machine<'_> {
                 self.session.control.resting.clear();
                 self.session.unresolve_breakpoints();
                 self.session.follow_modules()?;
-                Ok(greet_kernel(self.session, self.out).and_then(|()| show_system(self.session, self.out))?)
+                greet_kernel(self.session, self.out)?;
+                show_system(self.session, self.out)?;
+                self.filter(Event::InitialModuleLoad, About::Nothing, None)?;
+                self.filter(Event::InitialBreakpoint, About::Nothing, None)
             }
             EventKind::Ready(record) => {
                 self.session.follow_modules()?;
                 let line = record.map(|record| self.session.note_exception(record, true));
-                self.filter(Event::InitialBreakpoint, About::Nothing, line)
+                let result = self.filter(Event::InitialBreakpoint, About::Nothing, line);
+                // An attach breaks in, but as in WinDbg a reboot does so only after `sxe ibp`.
+                if has_kernel {
+                    self.session.set_initial_break(false);
+                }
+                result
             }
             EventKind::ProcessStarted(program) => {
                 self.session.follow_modules()?;
@@ -211,6 +222,11 @@ impl Session {
         for named in NAMED.iter().filter(|it| it.name == name) {
             self.set_up.filters.change(named.cause, |it| it.response = response);
         }
+    }
+
+    pub(super) fn set_initial_break(&mut self, breaks: bool) {
+        let response = if breaks { Response::Break } else { Response::Ignore };
+        self.set_up.filters.change(Cause::Event(Event::InitialBreakpoint), |it| it.response = response);
     }
 
     pub(super) fn load_line(&self, module: &Module) -> String {

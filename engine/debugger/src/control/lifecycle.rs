@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     Outcome, Session,
+    commands::greet_kernel,
     error::{Error, Result},
     output::Output,
     time,
@@ -40,7 +41,16 @@ impl Session {
 
     /// As at `q`.
     pub(crate) fn quit_target(&mut self, detaches: bool) {
-        let detaches = detaches || self.control.detaches_on_quit || self.has_kernel();
+        let detaches = detaches || self.control.detaches_on_quit;
+        // As in WinDbg. To run on after a bug check would lose what there is to see.
+        if !detaches && self.execution().is_ok_and(|it| it.leave_stopped().is_ok()) {
+            let notice =
+                "*** The machine stays stopped until a debugger attaches again. qd would have let it run.";
+            self.output().aside(crate::LineKind::Notice, notice);
+            self.note_reason(Reason::Detached);
+            return self.release_target();
+        }
+        let detaches = detaches || self.has_kernel();
         self.leave_target((detaches || !self.is_through_stub()).then_some(!detaches));
     }
 
@@ -100,6 +110,10 @@ impl Session {
             ..Control::default()
         };
         self.show_connection(out)?;
+        if self.has_kernel() {
+            self.set_initial_break(true);
+            greet_kernel(self, out)?;
+        }
         self.run_to_first_stop(out)
     }
 

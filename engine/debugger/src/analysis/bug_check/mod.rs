@@ -94,6 +94,15 @@ impl Session {
             }
             _ => {}
         }
+        if let Ok(raised) = self.exception()
+            && self.is_live()
+            && raised.record.code != exception::BREAKPOINT
+        {
+            report.cause.notes(format_args!(
+                "It is at {}, which gn passes on to the kernel.",
+                exception::title(&raised.record)
+            ));
+        }
         if let Some(error) = stop.explained.tagged("whea").and_then(|it| self.hardware_error(it)) {
             report.cause.notes(error);
         }

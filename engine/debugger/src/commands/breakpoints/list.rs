@@ -67,7 +67,7 @@ fn show(session: &Session, out: &mut Output, id: u32, breakpoint: &Breakpoint, h
     out.text(if breakpoint.is_one_shot { " /1" } else { "" });
     out.text(format_args!(" {:04x} ({:04x})", breakpoint.passes_left, breakpoint.passes));
     let thread = thread_index(session, &breakpoint.restrictions);
-    if breakpoint.address.is_some() || thread.is_some() {
+    if breakpoint.address.is_some() && !session.has_kernel() || thread.is_some() {
         out.text("  0:").text(thread.map_or("****".into(), |index| format!("~{index:03}")));
     }
     match (breakpoint.address, &breakpoint.reference) {

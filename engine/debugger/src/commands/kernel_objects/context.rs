@@ -11,7 +11,7 @@ use crate::{
 };
 
 const NO_USER_MODULES: &str =
-    "The modules of a user process are not loaded from a kernel dump. !peb lists them.";
+    "The modules of a user process are not loaded in a kernel session. !peb lists them.";
 
 /// Whether /p and /r were given. Pages in transition are always read, which is all else that /p and /P ask for.
 fn switches(args: &mut Args) -> Result<(bool, bool)> {
@@ -22,10 +22,11 @@ fn switches(args: &mut Args) -> Result<(bool, bool)> {
             "r" => reloads = true,
             "i" => {
                 return Err(
-                    "/i runs the machine until the process is current, which a dump cannot do.".into()
+                    "/i is not supported. .process shows a process's memory at once, and bp /p stops in it."
+                        .into(),
                 );
             }
-            "w" => return Err("The 32-bit context of a thread in a kernel dump is not supported.".into()),
+            "w" => return Err("The 32-bit context of a thread in a kernel is not supported.".into()),
             _ => return Err(Error::SYNTAX),
         }
     }

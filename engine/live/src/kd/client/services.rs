@@ -191,6 +191,13 @@ impl Execution for Live {
         Ok(())
     }
 
+    fn leave_stopped(&self) -> io::Result<()> {
+        let it = &mut *self.debuggee.borrow_mut();
+        it.remove_traps_in(0..u64::MAX)?;
+        it.line.fail("The debugger has left the target.".into());
+        Ok(())
+    }
+
     fn kill(&self) -> io::Result<()> {
         let cause = "A kernel cannot be ended. Use .reboot to restart it, or .detach to let it run.";
         Err(io::Error::new(io::ErrorKind::Unsupported, cause))
