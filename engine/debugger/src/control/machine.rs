@@ -80,6 +80,8 @@ impl<'a> Machine<'a> {
     pub fn make(&mut self, motion: &Motion) -> Moved<bool> {
         let is_step = matches!(motion, Motion::Instruction);
         let start = self.ip_of(self.thread_id);
+        let caller =
+            matches!(motion, Motion::Return { .. }).then(|| self.kernel_thread_on(self.thread_id)).flatten();
         if self.skip_breakpoint_instruction(is_step)? && is_step {
             self.session.enter_event(self.thread_id);
             return self.land().map(|()| true);
@@ -88,7 +90,12 @@ impl<'a> Machine<'a> {
             self.session.host.check_cancelled().map_err(Error::from)?;
             let Event { thread_id, kind } = self.advance(motion)?;
             self.session.enter_event(thread_id);
-            let is_own = thread_id == self.thread_id;
+            // A kernel's thread may come back from a call on another processor, and another thread on this one.
+            let is_own =
+                caller.map_or(thread_id == self.thread_id, |it| self.kernel_thread_on(thread_id) == Some(it));
+            if is_own {
+                self.thread_id = thread_id;
+            }
             self.foreign_events += u64::from(!is_own);
             let has_arrived = match (&kind, motion) {
                 (EventKind::Stepped, Motion::Instruction) => is_own,
@@ -146,6 +153,10 @@ impl<'a> Machine<'a> {
 
     pub fn ip_of(&self, thread_id: u32) -> Option<u64> {
         self.registers_of(thread_id)?.ip()
+    }
+
+    fn kernel_thread_on(&self, processor: u32) -> Option<u64> {
+        self.session.kernel().ok()?.processors.get(processor as usize)?.thread
     }
 
     fn registers_of(&self, thread_id: u32) -> Option<Registers> {
