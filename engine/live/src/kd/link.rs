@@ -16,6 +16,8 @@ const NET_HOST_FIRST_ID: u32 = 0x8000_0000;
 const RESEND_AFTER: Duration = Duration::from_millis(500);
 /// The wait doubles up to this. After a reboot, WinDbg says nothing until the line has been quiet for half a second.
 const SLOWEST_RESEND: Duration = Duration::from_secs(2);
+/// Some hosts answer a reset that they were not waiting for. If each of those were answered, it would never end.
+const ECHO_TIME: Duration = Duration::from_millis(400);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
@@ -49,6 +51,7 @@ pub struct Link {
     expected_id: Option<u32>,
     /// The last packet, if it had [`SYNC`]. Only its bytes tell a repeat of it from another start.
     last_sync: Option<Packet>,
+    answered_reset_at: Option<Instant>,
     inbox: VecDeque<Incoming>,
 }
 
@@ -65,6 +68,7 @@ impl Link {
             patience,
             expected_id: None,
             last_sync: None,
+            answered_reset_at: None,
             inbox,
         };
         link.restart();
@@ -154,8 +158,10 @@ impl Link {
                     (self.next_id, self.last_sync) = (SERIAL_FIRST_ID, None);
                 }
                 self.expected_id = Some(if self.is_serial() { SERIAL_FIRST_ID } else { id });
-                if self.end == End::Target {
+                if self.end == End::Target && self.answered_reset_at.is_none_or(|it| it.elapsed() > ECHO_TIME)
+                {
                     self.framing.send(&Frame::Reset { id: self.next_id })?;
+                    self.answered_reset_at = Some(Instant::now());
                 }
                 self.inbox.push_back(Incoming::Reset);
                 self.transmit()?;

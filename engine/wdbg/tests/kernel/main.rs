@@ -24,4 +24,5 @@ mod checkpoints;
 #[allow(dead_code, reason = "not every request has a test of its own")]
 mod guest;
 mod secure;
+mod serve;
 mod stub;

@@ -29,7 +29,8 @@ impl Scaffold {
             scaffold.put_pointers(arch, at, &[&[check.code.into()][..], &check.parameters].concat());
         }
         if let Ok(modules) = target.modules() {
-            scaffold.list_drivers(arch, kernel.module_list, spare + 0x1000, &modules.loaded());
+            scaffold.list_unloaded(kernel, spare + 0x1000, &modules.unloaded());
+            scaffold.list_drivers(arch, kernel.module_list, spare + 0x4000, &modules.loaded());
         }
         scaffold
     }
@@ -39,11 +40,9 @@ impl Scaffold {
         const ENTRY_SIZE: u64 = 0x100;
         let (word, mut previous) = (arch.pointer_size(), head);
         for module in modules {
-            let path = Vec::from_iter(module.path.encode_utf16().flat_map(u16::to_le_bytes));
-            let (text, size) = (at + ENTRY_SIZE, path.len() as u64);
+            let (text, size) = (at + ENTRY_SIZE, self.put_text(at + ENTRY_SIZE, &module.path));
             let name_size = 2 * file_name(&module.path).encode_utf16().count() as u64;
             self.put(at, &[0; ENTRY_SIZE as usize]);
-            self.put(text, &[&path[..], &[0, 0]].concat());
             self.put_pointers(arch, previous, &[at]);
             self.put_pointers(arch, at + word, &[previous]);
             self.put_pointers(arch, at + 6 * word, &[module.base, 0, module.image.size.into()]);
@@ -53,6 +52,33 @@ impl Scaffold {
         }
         self.put_pointers(arch, previous, &[head]);
         self.put_pointers(arch, head.wrapping_add(word), &[previous]);
+    }
+
+    /// A ring of names, ranges and times, with the latest last. A small dump's names are short, and it has no times.
+    fn list_unloaded(&self, kernel: &KernelInfo, ring: u64, modules: &[Module]) {
+        let (arch, data) = (kernel.data.arch, &kernel.data);
+        let places = data.address(kd::MM_UNLOADED_DRIVERS).zip(data.address(kd::MM_LAST_UNLOADED_DRIVER));
+        let Some((start, next)) = places else { return };
+        let entry_size = 4 * arch.pointer_size() + 8;
+        self.put_pointers(arch, start, &[ring]);
+        self.put(next, &(modules.len() as u32).to_le_bytes());
+        self.put(ring, &[0; 0x1000]);
+        for (module, index) in modules.iter().rev().zip(0..) {
+            let text = ring + 0x1000 + 0x40 * index;
+            let (size, range) = (self.put_text(text, &module.path), module.range());
+            self.put_pointers(
+                arch,
+                ring + index * entry_size,
+                &[size | size << 16, text, range.start, range.end],
+            );
+        }
+    }
+
+    /// Gives its size, without the NUL.
+    fn put_text(&self, at: u64, text: &str) -> u64 {
+        let bytes = Vec::from_iter(text.encode_utf16().chain([0]).flat_map(u16::to_le_bytes));
+        self.put(at, &bytes);
+        bytes.len() as u64 - 2
     }
 
     fn put_pointers(&self, arch: Arch, at: u64, values: &[u64]) {
