@@ -179,6 +179,11 @@ impl Level {
             ));
             return Target { memory: Some(tables), ..target };
         };
+        if number == 0 && anchors.debugger_data == 0 {
+            machine.notices.add(
+                "The kernel's debugger data block was not found, so its processes and threads are unknown.",
+            );
+        }
         let kernel = RunningKernel::new(arch, tables, anchors, machine.notices.clone());
         kernel.note_stop(count);
         kernel.serve(target)

@@ -21,6 +21,10 @@ impl Scaffold {
             scaffold.data_list = if is_head { next } else { spare };
             scaffold.put_pointers(arch, spare, &[kernel.data_address; 2][..if is_head { 0 } else { 2 }]);
         }
+        // A kernel that speaks KD itself has decoded its block by now.
+        if memory.u64(kernel.data_address).is_some_and(|it| kernel.data.bytes.u64(0) != Some(it)) {
+            scaffold.put(kernel.data_address, &kernel.data.bytes);
+        }
         if target.physical_memory.is_some() {
             return scaffold;
         }

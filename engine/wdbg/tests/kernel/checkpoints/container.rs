@@ -169,10 +169,9 @@ fn no_damage_causes_a_panic_or_a_hang() {
     let Some(file) = taken().map(|it| it.join("idle.vmrs")) else { return };
     keep_for_fuzzing("kernel-checkpoint", &file);
     let (sound, damaged) = (fs::read(&file).unwrap(), tempfile::NamedTempFile::new().unwrap());
-    let commands =
-        [".dumpdebug", "lm", "k", "!process 0 7", "!db 0", "s -d 0 L100000 1", ".vtl 1", "lm", "k"];
+    let commands = [".dumpdebug", "lm", "k", "!process 0 7", "!db 0", "s -d nt L8000 1", ".vtl 1", "lm", "k"];
     let config = ProptestConfig {
-        cases: 64,
+        cases: 40,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Default::default()

@@ -1,24 +1,27 @@
 //! Finding kernels in memory that is as real Windows leaves it.
 
+use std::process::Command;
+
 use wdbg_formats::kernel::{Anchors, find_nt};
 use wdbg_model::{Arch, ReadAt, at_most, read_pieces};
 
 use super::assert_same_answers;
 use super::order::{Order, digits, guest_symbol, taken};
+use crate::dialogue::Dialogue;
 use crate::kernel::tables::{PAGE, number};
 use crate::kernel::writer::{Format, KernelDump, Machine};
-use crate::support::{assert_contains, wdbg};
+use crate::support::{Console, assert_contains, wdbg};
 
 const FRAME: u64 = 0xff_ffff_f000;
 
 /// As Windows does at start-up, unless it is to be debugged.
-fn encode_data_block(dump: &mut KernelDump, wait_never: u64) {
-    let (block, wait_always) = (dump.symbol("KdDebuggerDataBlock"), 0x5ca1_ab1e_0dd5_eed5_u64);
-    let flag = dump.symbol("CmNtCSDVersion") + 3;
-    for at in (block..block + 0x380).step_by(8) {
-        let mixed = flag ^ (wait_always ^ number(&dump.read(at, 8))).swap_bytes();
-        dump.write_pointer(at, wait_never ^ mixed.rotate_right(wait_never as u32 % 64));
-    }
+fn encoded_block(dump: &KernelDump, wait_never: u64) -> Vec<u8> {
+    let (wait_always, flag) = (0x5ca1_ab1e_0dd5_eed5_u64, dump.symbol("CmNtCSDVersion") + 3);
+    let encode = |word: &[u8]| {
+        let mixed = flag ^ (wait_always ^ number(word)).swap_bytes();
+        (wait_never ^ mixed.rotate_right(wait_never as u32 % 64)).to_le_bytes()
+    };
+    dump.read(dump.symbol("KdDebuggerDataBlock"), 0x380).chunks(8).flat_map(encode).collect()
 }
 
 /// The pages of an image that pass a test, at each of some addresses.
@@ -45,20 +48,31 @@ fn anchors_of(dump: &KernelDump) -> Option<Anchors> {
 fn an_encoded_data_block_serves_as_a_plain_one() {
     let Some(mut dump) = KernelDump::new(Machine::X64) else { return };
     let plain = dump.save(Format::Full);
-    encode_data_block(&mut dump, 0x9e37_79b9_7f4a_7c15);
+    dump.write(dump.symbol("KdDebuggerDataBlock"), &encoded_block(&dump, 0x9e37_79b9_7f4a_7c15));
     let Some(checkpoint) = Order::of_dump(&dump).map(|it| it.write()) else { return };
     assert_same_answers(plain.open(), checkpoint.open());
     let tag = "db nt!KdDebuggerDataBlock+10 L4";
     assert!(plain.open().answer(tag).contains("KDBG") && !checkpoint.open().answer(tag).contains("KDBG"));
+
+    let program = || Command::new(env!("CARGO_BIN_EXE_wdbg"));
+    let (mut server, mut client) = (program(), program());
+    server.args(["kd-serve", "--offline", "--listen", "127.0.0.1:0", "-z"]).arg(checkpoint.path());
+    let mut server = Dialogue::start(server);
+    server.read_to("Listening on 127.0.0.1:");
+    let connection = format!("com:ipport={},port=127.0.0.1", server.read_to("\n").trim());
+    client.args(["--offline", "-k", &connection]);
+    let read = format!("db {:x} L4", dump.symbol("KdDebuggerDataBlock") + 0x10);
+    assert_contains(&Console::of(client).answer(&read), "KDBG");
 }
 
 #[test]
 fn the_block_is_found_under_every_rotation() {
+    let Some(dump) = KernelDump::new(Machine::X64) else { return };
+    let (base, mut image) = (dump.images[0].base, dump.images[0].mapped.clone());
+    let block = (dump.symbol("KdDebuggerDataBlock") - base) as usize;
     for rotation in 0..64 {
-        let Some(mut dump) = KernelDump::new(Machine::X64) else { return };
-        encode_data_block(&mut dump, 0xd1b5_4a32_d192_ed00 | rotation);
-        let (base, size) = (dump.images[0].base, dump.images[0].mapped.len() as u64);
-        let memory = Mappings(&dump.read(base, size), &[base], &|_| true);
+        image[block..][..0x380].copy_from_slice(&encoded_block(&dump, 0xd1b5_4a32_d192_ed00 | rotation));
+        let memory = Mappings(&image, &[base], &|_| true);
         assert_eq!(find_nt(&memory, &[base + PAGE], Arch::X64), anchors_of(&dump), "{rotation}");
     }
 }
@@ -94,7 +108,9 @@ fn both_kernels_are_found_without_their_data_blocks() {
     let Some(mut order) = Order::of_guest("idle") else { return };
     order.pages.values_mut().for_each(|page| *page = page.replace(&digits(b"KDBG"), "00000000"));
     let commands = ["lm 1m", "db nt!KdDebuggerDataBlock+10 L4", ".vtl 1", "lm 1m"];
-    let [normal, tag, _, secure] = order.write().open().run(commands).answers;
+    let session = order.write().open().run(commands);
+    session.assert_notice(&["debugger data block"]);
+    let [normal, tag, _, secure] = session.answers;
     assert_contains(&tag, "00 00 00 00");
     assert_eq!([normal, secure], ["nt\nwidget\nhoard", "securekernel\nskci"]);
 }

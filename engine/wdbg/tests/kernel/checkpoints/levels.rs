@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::order::{guest_symbol, taken};
-use crate::support::{assert_contains, fixture, sites, wdbg};
+use crate::support::{Console, assert_contains, fixture, sites, wdbg};
 
-fn level(file: &Path, number: &str) -> crate::support::Console {
+fn level(file: &Path, number: &str) -> Console {
     wdbg(file).with("--vtl", number)
 }
 

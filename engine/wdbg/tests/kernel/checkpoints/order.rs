@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
@@ -42,14 +42,14 @@ pub fn script(name: &str) -> Command {
 
 /// The folder in which the guest that really ran has been saved.
 pub fn taken() -> Option<&'static Path> {
-    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
-    has_programs(&["python3", "clang-19", "lld-link-19", "qemu-system-x86_64"]).then_some(())?;
-    Some(FOLDER.get_or_init(|| {
+    static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        has_programs(&["python3", "clang-19", "lld-link-19", "qemu-system-x86_64"]).then_some(())?;
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("checkpoints");
         fs::create_dir_all(&folder).unwrap();
         run(script("take").arg(&folder));
-        folder
-    }))
+        Some(folder)
+    });
+    FOLDER.as_deref()
 }
 
 pub fn guest_symbol(name: &str) -> u64 {
