@@ -21,6 +21,7 @@ mod support;
 mod toolchain;
 
 mod checkpoints;
+mod client;
 #[allow(dead_code, reason = "not every request has a test of its own")]
 mod guest;
 mod secure;

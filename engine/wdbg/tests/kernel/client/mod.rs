@@ -1,0 +1,65 @@
+//! `wdbg -k` on `wdbg kd-serve`.
+
+mod dumps;
+mod relay;
+mod running;
+mod transports;
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+
+use crate::dialogue::Dialogue;
+use crate::kernel::writer::{Format, KernelDump, Machine, Saved};
+use crate::support::Console;
+
+/// Enough to show that registers, modules and both kinds of memory arrive whole.
+const GLANCE: [&str; 5] = ["r", "k", "lm", "db nt L1000", "!db 2bb000 L200"];
+
+/// It ends when this is dropped.
+struct Server {
+    address: String,
+    _process: Dialogue,
+}
+
+impl Server {
+    fn start(target: [&OsStr; 2], flags: &[&str]) -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wdbg"));
+        command.args(["kd-serve", "--offline"]).args(target).args(flags);
+        let mut process = Dialogue::start(command);
+        process.read_to("Listening on ");
+        Server { address: process.read_to("\n"), _process: process }
+    }
+
+    fn of(dump: &Saved, flags: &[&str]) -> Self {
+        Server::start(["-z".as_ref(), dump.path().as_ref()], flags)
+    }
+}
+
+fn tcp(address: &str) -> String {
+    format!("com:ipport={},port=127.0.0.1", address.strip_prefix("127.0.0.1:").unwrap())
+}
+
+fn command(connection: &str, symbols: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wdbg"));
+    command.args(["--offline", "-k", connection]).arg("-y").arg(symbols);
+    command
+}
+
+fn attach(connection: &str, dump: &Saved) -> Console {
+    Console::of(command(connection, dump.path().parent().unwrap()))
+}
+
+fn x64_dump() -> Option<Saved> {
+    Some(KernelDump::new(Machine::X64)?.save(Format::Bitmap))
+}
+
+#[track_caller]
+fn assert_same<const N: usize>(live: Console, dump: &Saved, commands: [&str; N]) {
+    let (live, expected) = (live.run(commands).answers, dump.open().run(commands).answers);
+    let differing = (0..N).filter(|&it| live[it] != expected[it]);
+    let report = String::from_iter(
+        differing.map(|it| format!("> {}\n{}\n--- on the dump:\n{}\n", commands[it], live[it], expected[it])),
+    );
+    assert!(report.is_empty(), "{report}");
+}
