@@ -128,7 +128,7 @@ fn a_kernel_that_asks_for_files_and_answers_boots_on() {
             |base, is_unloaded| Change::Module { path: "nt".into(), base, size: 1, checksum: 0, is_unloaded };
         it.stop(0, CODE, module(u64::MAX, true));
         it.stop(0, CODE, module(BASE, false));
-        assert_eq!(it.planted(), []);
+        assert_eq!(it.planted(), [0; 0]);
     };
     play(kernel, |target| {
         let execution = target.execution().unwrap();

@@ -53,9 +53,13 @@ impl Kernel {
         page[0xe00..].fill(0);
         page[0x800] = 0xcc;
         let head = u64::from_le_bytes(*b"KDBG\x28\0\0\0");
-        for (at, value) in
-            [(0xe00, DEBUGGER_DATA), (0xe10, MODULE_LIST), (0xf10, head), (0xf20, BREAK_WITH_STATUS)]
-        {
+        for (at, value) in [
+            (0xe00, DEBUGGER_DATA),
+            (0xe10, MODULE_LIST),
+            (0xf10, head),
+            (0xf18, BASE),
+            (0xf20, BREAK_WITH_STATUS),
+        ] {
             put(&mut page, at, value);
         }
         put(&mut context, 0x30, 0x10_001f);

@@ -10,7 +10,7 @@ use wdbg_model::{Arch, Notices, ReadExt, registers::x86};
 
 use super::{
     line::{ADRIFT, Line, News, PATIENCE},
-    memory::Blocks,
+    memory::{Blocks, Space},
     registers::Saved,
     traps::Traps,
 };
@@ -181,7 +181,7 @@ impl Debuggee {
     /// Whether the code there raises a breakpoint exception, if it can be read.
     pub fn is_breakpoint_instruction(&mut self, address: u64) -> Option<bool> {
         let mut code = [0; 4];
-        let count = self.read_virtual(address, &mut code);
+        let count = self.read_exactly(Space::Virtual, address, &mut code);
         let code = &code[..count];
         match self.arch {
             Arch::Arm64 => code.u32(0).map(|it| it & 0xffe0_001f == 0xd420_0000),

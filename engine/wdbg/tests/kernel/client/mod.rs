@@ -1,6 +1,7 @@
 //! `wdbg -k` on `wdbg kd-serve`.
 
 mod dumps;
+mod kdnet;
 mod relay;
 mod running;
 mod transports;
@@ -13,6 +14,7 @@ use crate::dialogue::Dialogue;
 use crate::kernel::writer::{Format, KernelDump, Machine, Saved};
 use crate::support::Console;
 
+const KEY: &str = "1secret.2secret.3secret.4secret";
 /// Enough to show that registers, modules and both kinds of memory arrive whole.
 const GLANCE: [&str; 5] = ["r", "k", "lm", "db nt L1000", "!db 2bb000 L200"];
 
@@ -26,8 +28,9 @@ impl Server {
     fn start(target: [&OsStr; 2], flags: &[&str]) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wdbg"));
         command.args(["kd-serve", "--offline"]).args(target).args(flags);
+        command.env("WINDBG_VSCODE_KDNET_KEY", KEY);
         let mut process = Dialogue::start(command);
-        process.read_to("Listening on ");
+        process.read_to(if flags.contains(&"--kdnet") { "Calling " } else { "Listening on " });
         Server { address: process.read_to("\n"), _process: process }
     }
 
