@@ -13,17 +13,17 @@ use crate::guest::{Guest, Request};
 use crate::support::{Console, assert_contains, frames, isolate};
 
 /// The command that has a request served, and stops there.
-fn served(request: Request) -> String {
+pub fn served(request: Request) -> String {
     format!("{}; g nt!KiRequestDone", request.command())
 }
 
-fn until_stop(request: Request) -> String {
+pub fn until_stop(request: Request) -> String {
     format!("{}; g", request.command())
 }
 
 /// Runs the commands in one session, and asserts that each prints these things in this order.
 #[track_caller]
-fn check<const N: usize>(console: Console, cases: [(&str, &[&str]); N]) -> Vec<String> {
+pub fn check<const N: usize>(console: Console, cases: [(&str, &[&str]); N]) -> Vec<String> {
     let run = console.run(cases.map(|it| it.0));
     for ((command, parts), answer) in cases.iter().zip(&run.answers) {
         let rest = parts.iter().try_fold(answer.as_str(), |rest, part| Some(rest.split_once(part)?.1));
@@ -43,7 +43,7 @@ fn dialogue(guest: &Guest, target: &[&str]) -> (Dialogue, impl Sized + use<>) {
     (Dialogue::start(command), cache)
 }
 
-fn break_in(wdbg: &Dialogue) {
+pub fn break_in(wdbg: &Dialogue) {
     kill(Pid::from_raw(wdbg.id() as i32), Signal::SIGINT).unwrap();
 }
 

@@ -1,13 +1,10 @@
 //! A kernel that executes, in QEMU behind `kd-serve --gdb`.
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
-
 use super::relay::{OF_A_LINE, Relay};
 use super::{Server, command, tcp};
 use crate::dialogue::Dialogue;
 use crate::guest::{Guest, Request};
-use crate::stub::{check, served, until_stop};
+use crate::stub::{break_in, check, served, until_stop};
 use crate::support::{Console, assert_contains};
 
 pub fn serve(guest: &Guest, flags: &[&str]) -> Server {
@@ -177,7 +174,7 @@ fn a_running_kernel_is_reconnected_to_and_broken_into() {
     guest.request(Request::Print);
     debugger.read_to("Hello from the guest");
 
-    kill(Pid::from_raw(debugger.id() as i32), Signal::SIGINT).unwrap();
+    break_in(&debugger);
     debugger.send("lm m nt");
     debugger.read_to("fffff800`12000000 ");
     assert_contains(&guest.monitor("info status"), "paused");
