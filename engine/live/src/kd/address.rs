@@ -149,7 +149,7 @@ mod tests {
         for (text, cause) in [
             ("1394:channel=secret", "1394"),
             ("usb:targetname=secret", "USB"),
-            ("exdi:CLSID=secret", "--gdb"),
+            ("exdi:CLSID=secret", "gdb:HOST"),
             ("kdsrv:server=@{tcp:port=1},trans=@{net:key=secret.2.3.4}", "connection server"),
             ("com:modem", "modem"),
             ("secret.2.3.4", "does not start"),

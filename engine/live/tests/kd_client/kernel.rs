@@ -52,7 +52,7 @@ impl Kernel {
         let (mut page, mut context) = (vec![0x90; 0x1000], vec![0; 0x4d0]);
         page[0xe00..].fill(0);
         page[0x800] = 0xcc;
-        let head = u64::from_le_bytes(*b"KDBG\x28\0\0\0");
+        let head = u64::from_le_bytes(*b"KDBG\0\x02\0\0");
         for (at, value) in [
             (0xe00, DEBUGGER_DATA),
             (0xe10, MODULE_LIST),

@@ -47,11 +47,16 @@ impl Live {
     pub fn note_stop(&self) -> io::Result<()> {
         let StateChange { processor, change, .. } = self.enter_stop()?;
         let was_broken = self.debuggee.borrow().line.was_broken;
-        // A boot loader's debugger and then the kernel's may take turns with no break in the conversation.
-        let is_new_boot = was_broken
-            || matches!(change, Change::Module { base, is_unloaded, .. }
-                if self.read_anchors()? != self.anchors.get()
-                    || !is_unloaded && self.arch.truncate(base) == self.anchors.get().base);
+        let is_new_boot = match change {
+            // It may be the last word of the old one.
+            Change::Module { is_unloaded: true, .. } => false,
+            // A boot loader's debugger and then the kernel's may take turns with no break in the conversation.
+            Change::Module { base, .. } if !was_broken => {
+                let known = self.anchors.get();
+                self.arch.truncate(base) == known.base || self.read_anchors()? != known
+            }
+            _ => was_broken,
+        };
         if is_new_boot {
             self.begin()?;
             self.report(processor, EventKind::Rebooted);
@@ -66,10 +71,14 @@ impl Live {
         Ok(())
     }
 
+    pub fn forget_moment(&self, debuggee: &Debuggee) {
+        self.kernel.note_stop(debuggee.processor_count.into());
+        self.memory.note_stop();
+    }
+
     fn enter_stop(&self) -> io::Result<StateChange> {
         let it = &mut *self.debuggee.borrow_mut();
-        self.kernel.note_stop(it.processor_count.into());
-        self.memory.note_stop();
+        self.forget_moment(it);
         let stop = it.stop()?;
         stop.is_fresh = false;
         Ok(stop.state.clone())
@@ -165,7 +174,7 @@ impl Live {
             // A hypervisor stops a machine wherever it is. `int 2d` and the long `int 3` raise this exception too.
             let is_interrupt = self.memory.array(ip) == Some([0xcd, 0x2d])
                 || matches!(self.memory.array(ip.wrapping_sub(1)), Some([0xcd, 0x03 | 0x2d]));
-            !is_interrupt && is_asked_for
+            is_asked_for && !is_interrupt && info.bug_check.code == 0
         };
         Ok(is_break_in.then_some(EventKind::Halted))
     }

@@ -122,6 +122,7 @@ impl Execution for Live {
         let it = &mut *self.debuggee.borrow_mut();
         // During a step, or before a new kernel has been taken up, a print is only output.
         if it.listen(timeout)? && it.stop.is_none() && it.stepping.is_none() && !it.line.was_broken {
+            self.forget_moment(it);
             let kind = EventKind::DebugOutput(it.line.take_output());
             return Ok(Some(Event { thread_id: self.current.get(), kind }));
         }

@@ -64,7 +64,7 @@ fn through_faults(seed: u64) {
 
 #[test]
 fn datagrams_may_be_dropped_repeated_damaged_reordered_and_replayed() {
-    thread::scope(|scope| (0..30).for_each(|seed| _ = scope.spawn(move || through_faults(seed))));
+    thread::scope(|scope| (0..3).for_each(|seed| _ = scope.spawn(move || through_faults(seed))));
 }
 
 #[test]

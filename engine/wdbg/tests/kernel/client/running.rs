@@ -42,7 +42,7 @@ fn breakpoints_and_steps_stop_each_processor() {
             ("bc *; g nt!KiTakeRequest; ~1s; r rip = nt!KiIdleLoop", &[]),
             (&format!("t; {which}"), &["nt!KiIdleLoop+", "on 1"]),
             // The kernel drops the second whenever it stops at the first.
-            ("bp nt!KiTakeRequest; g; bp @$ip + 1; g", &["Breakpoint 0 hit", "Breakpoint 1 hit"]),
+            ("bp nt!KiTakeRequest; g; t; bp @$ip", &["Breakpoint 0 hit"]),
             ("g; g", &["Breakpoint 0 hit", "Breakpoint 1 hit"]),
             ("ba e1 nt!KiTick", &[]),
         ],
@@ -123,7 +123,7 @@ fn a_breakpoint_instruction_is_stepped_over_or_passed_on() {
             (&stop, at_it),
             ("g nt!KiRequestDone", &["nt!KiRequestDone:"]),
             (&stop, at_it),
-            ("gn; .bugcheck", &["Fatal System Error: 0x0000001e", "Bugcheck code 0000001E"]),
+            ("gn; .bugcheck", &["(0xFFFFFFFF80000003,", "Bugcheck code 0000001E"]),
         ],
     );
 }
