@@ -2,7 +2,7 @@
 
 use std::{io, mem};
 
-use wdbg_model::registers::x86::{FLAGS, IP};
+use wdbg_model::registers::x86::{DEBUG, FLAGS, IP};
 use wdbg_model::{Arch, Registers, Trap};
 
 use super::api::{self, Groups};
@@ -96,7 +96,7 @@ impl Thread {
     pub fn write_slots(&mut self, slots: Slots) -> io::Result<()> {
         self.system.edit(self.arch, Groups::Debug, |it| {
             self.met.extend(self.slots.met(it));
-            wdbg_model::registers::x86::DEBUG.into_iter().for_each(|register| it.set(register, Some(0)));
+            DEBUG.into_iter().for_each(|register| it.set(register, Some(0)));
             slots.add_to(it);
         })?;
         self.slots = slots;

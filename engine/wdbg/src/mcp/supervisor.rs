@@ -1,6 +1,7 @@
 //! The set of sessions: which is current, and which makes room for a new one.
 
 use std::{
+    io::{self, Write},
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
@@ -103,7 +104,10 @@ impl Supervisor {
         let endings =
             Vec::from_iter(self.sessions().iter().map(|session| session.end("the client has gone")));
         for ending in endings {
-            ending.await.ok();
+            // The client can no longer be told, and the operator must know.
+            for armed in ending.await.into_iter().flat_map(|it| it.still_armed) {
+                writeln!(io::stderr(), "wdbg: a target was left with {armed}").ok();
+            }
         }
     }
 
