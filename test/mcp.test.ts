@@ -35,21 +35,31 @@ describe("the full set", () => {
         .sort()
         .join(" ");
     expect(names(tools)).toBe(
-      "attach_process backtrace break_in breakpoints clear_breakpoints continue_async crash_triage " +
-        "debug_batch decode_ioctl device_object disassemble driver_object dx end_session exception_triage" +
-        " execute go goto_position heap_allocations heap_census heap_chunk heap_diagnostics heap_list " +
-        "index_trace interrupt ioctl_map irp_stack launch modules open_dump open_trace pool_census " +
-        "pool_chunk pool_diagnostics pool_find_tag read_memory record_trace registers reverse_go " +
-        "run_to_address server_log session_status set_breakpoint set_symbol_path step_back step_into " +
-        "step_over step_over_back threads ttd_calls ttd_events ttd_memory wait_for_stop walk_memory",
+      "attach_kernel attach_kernel_local attach_process backtrace break_in breakpoints " +
+        "clear_breakpoints continue_async crash_triage debug_batch decode_ioctl device_object disassemble " +
+        "driver_object dx end_session exception_triage execute go goto_position heap_allocations " +
+        "heap_census heap_chunk heap_diagnostics heap_list hv_transition_trace hv_transition_trace_read " +
+        "index_trace interrupt ioctl_map irp_stack launch modules open_dump open_sk_capture " +
+        "open_sk_debugger open_sk_kd open_sk_live_control open_trace pool_census pool_chunk " +
+        "pool_diagnostics pool_find_tag pool_trace pool_trace_read read_memory record_trace registers " +
+        "reverse_go run_to_address server_log session_status set_breakpoint set_symbol_path sk_call_trace " +
+        "sk_call_trace_read sk_live_arm sk_live_break sk_live_continue sk_live_continue_to_breakpoints " +
+        "sk_live_continue_to_software_breakpoints sk_live_read_memory sk_live_registers sk_live_step " +
+        "sk_live_wait sk_live_write_memory sk_modules sk_read_memory sk_service_trace " +
+        "sk_service_trace_read sk_symbol step_back step_into step_over step_over_back threads ttd_calls " +
+        "ttd_events ttd_memory wait_for_stop walk_memory",
     );
     expect(names(tools.filter((it) => it.annotations.destructiveHint))).toBe(
-      "attach_process clear_breakpoints continue_async debug_batch dx end_session execute go " +
-        "goto_position launch record_trace reverse_go run_to_address set_breakpoint set_symbol_path " +
+      "attach_kernel attach_process clear_breakpoints continue_async debug_batch dx end_session execute " +
+        "go goto_position hv_transition_trace launch open_sk_debugger open_sk_kd open_sk_live_control " +
+        "pool_trace record_trace reverse_go run_to_address set_breakpoint set_symbol_path sk_call_trace " +
+        "sk_live_arm sk_live_continue sk_live_continue_to_breakpoints " +
+        "sk_live_continue_to_software_breakpoints sk_live_step sk_live_write_memory sk_service_trace " +
         "step_back step_into step_over step_over_back",
     );
     expect(names(tools.filter((it) => !it.inputSchema.properties.session_id))).toBe(
-      "attach_process decode_ioctl launch open_dump open_trace record_trace",
+      "attach_kernel attach_kernel_local attach_process decode_ioctl launch open_dump open_sk_capture " +
+        "open_sk_debugger open_sk_kd open_sk_live_control open_trace record_trace",
     );
     expect(names(tools.filter((it) => !it.outputSchema))).toBe("");
   });
