@@ -55,14 +55,10 @@ impl Debuggee {
 
     /// A kernel runs on after it has printed, though that counts as a stop. It is halted once something needs that.
     pub fn stop(&mut self) -> io::Result<&mut Stop> {
+        self.line.failure().map_or(Ok(()), Err)?;
         if self.line.is_adrift() {
             self.stop = None;
-            return Err(self
-                .line
-                .failure()
-                .unwrap_or_else(|| io::Error::new(ErrorKind::NotConnected, ADRIFT)));
-        }
-        if self.stop.is_none() {
+        } else {
             self.halt()?;
         }
         self.stop.as_mut().ok_or_else(|| io::Error::new(ErrorKind::NotConnected, ADRIFT))

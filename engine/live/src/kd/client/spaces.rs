@@ -17,6 +17,9 @@ use super::{
     memory::{PAGE, Space},
 };
 
+/// A search for memory pauses here, so that it can be cancelled.
+const SKIP_LIMIT: usize = 256;
+
 /// Virtual memory. The kernel reads it as the processor that stopped sees it; its page tables give the rest.
 pub struct Virtual {
     debuggee: Rc<RefCell<Debuggee>>,
@@ -138,14 +141,20 @@ impl Memory for Virtual {
         if self.u8(address).is_some() {
             return Some(address);
         }
-        let Translation { entries, depth, physical } = self.walk(address);
-        let shift = match entries.last() {
-            Some(last) if physical.is_none() && last.value.is_some() => last.shift,
-            // It lies between the two halves.
-            None if depth > 0 => return Some(u64::MAX << (9 * depth + 11)),
-            _ => PAGE.ilog2(),
-        };
-        (address | !(u64::MAX << shift)).checked_add(1)
+        // One read of a page table spares many of the pages that it lacks.
+        let mut next = (address | (PAGE - 1)).checked_add(1)?;
+        for _ in 0..SKIP_LIMIT {
+            let Translation { entries, depth, physical } = self.walk(next);
+            next = match entries.last() {
+                Some(last) if physical.is_none() && last.value.is_some() => {
+                    (next | !(u64::MAX << last.shift)).checked_add(1)?
+                }
+                // It lies between the two halves.
+                None if depth > 0 && arch != Arch::X86 => u64::MAX << (9 * depth + 11),
+                _ => break,
+            };
+        }
+        Some(next)
     }
 }
 

@@ -39,7 +39,7 @@ fn check(dump: Option<KernelDump>) {
         &text(machine.transition_page()),
         &text(machine.far_page()),
         &format!("db {:x} L20", machine.far_page() + 0xff0),
-        &format!("s -a {:x} L?8000000 \"far page\"", machine.transition_page()),
+        &format!("s -a {:x} L?1001000 \"far page\"", machine.transition_page()),
         &text(USER_TEXT),
         ".process nt!ServiceProcess",
         &text(USER_TEXT),
