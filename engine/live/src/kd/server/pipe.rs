@@ -58,3 +58,28 @@ impl Pipe {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{io::Write, time::Duration};
+
+    use super::*;
+
+    #[test]
+    fn one_client_follows_another() {
+        let path = format!(r"\\.\pipe\wdbg-test-{}", std::process::id());
+        let mut pipe = Pipe::create(&path).unwrap();
+        assert!(Pipe::create(&path).is_err());
+        for word in [b"one", b"two"] {
+            assert_eq!(pipe.accept().err().map(|it| it.kind()), Some(ErrorKind::WouldBlock));
+            let mut client = File::options().read(true).write(true).open(&path).unwrap();
+            let (mut wire, mut heard) = (pipe.accept().unwrap(), [0; 3]);
+            wire.set_timeout(Duration::from_secs(120)).unwrap();
+            client.write_all(word).unwrap();
+            wire.read_exact(&mut heard).unwrap();
+            assert_eq!(&heard, word);
+            drop(client);
+            assert!(wire.read_exact(&mut heard).is_err());
+        }
+    }
+}
