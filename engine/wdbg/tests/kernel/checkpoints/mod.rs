@@ -3,7 +3,7 @@
 mod container;
 mod finding;
 mod levels;
-mod order;
+pub mod order;
 
 use self::order::Order;
 use crate::kernel::writer::{Format, KernelDump, Machine, Paging, SERVICE_ROOT, USER_TEXT};

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::{Server, kd_serve};
+use crate::checkpoints::order::taken;
 use crate::guest::{Guest, Request};
 use crate::kernel::writer::{APP_ROOT, Format, KernelDump, Machine};
 use crate::support::{Console, assert_contains, corpus, shared};
@@ -80,6 +81,19 @@ fn a_real_small_dump() {
     assert_contains(&registers, "pc=fffff801bcd52de8");
     assert!(modules.lines().count() > 200, "{modules}");
     assert_contains(&bug_check, "000000E2");
+}
+
+#[test]
+fn it_reads_either_level_of_a_checkpoint() {
+    let Some(folder) = shared().and_then(|_| taken()) else { return };
+    let file = folder.join("idle.vmrs");
+    for (level, function, driver) in [("0", "!KiWorkLoop", "widget"), ("1", "!SkiDispatchLoop", "skci")] {
+        let server = Server::start(kd_serve(&["-z", file.to_str().unwrap(), "--vtl", level]));
+        let [_, stack, modules] =
+            cdb(["-k", &server.connection], folder).run([".reload", "kc", "lm1m"]).answers;
+        assert_contains(&stack, function);
+        assert_contains(&modules, driver);
+    }
 }
 
 #[test]
