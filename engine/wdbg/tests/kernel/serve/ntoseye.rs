@@ -87,7 +87,14 @@ fn debug_the_guest() {
         ];
         ntoseye.args(commands.into_iter().flat_map(|it| ["-c", it]));
         let text = Console::of(ntoseye).text(&[]);
-        for part in ["widget.sys", "19041.1.test", "nt!SumOfSquares+", "nt!KiRequestDone", "nt!KiIdleLoop+"] {
+        for part in [
+            "widget.sys",
+            "19041.1.test",
+            "nt!SumOfSquares+",
+            "nt!Square+",
+            "nt!KiRequestDone",
+            "nt!KiIdleLoop+",
+        ] {
             assert_contains(&text, part);
         }
         guest.assert_runs();
