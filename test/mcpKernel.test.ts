@@ -44,7 +44,7 @@ describe("attach_kernel", () => {
       ...[KEY, `net:port=${KEY}`, `net:port=50000;key=${KEY}`, `nett:port=1,key=${KEY}`].map(
         (connection) => ({ connection }),
       ),
-      { gdb: connection },
+      { connection: `gdb:${connection}` },
       { [connection]: true },
     ];
     const said = [];
@@ -155,8 +155,9 @@ suiteWith(["guest"], "a live kernel over MCP", () => {
 
   test("attaches through a virtual machine's GDB stub", async () => {
     const guest = await startGuest();
-    const { ok } = await startServer("-y", guest.folder);
-    await ok("attach_kernel", { gdb: guest.address });
+    const { ok, profiles } = await startServer("-y", guest.folder);
+    fs.writeFileSync(profiles, JSON.stringify({ qemu: `gdb:${guest.address}` }));
+    await ok("attach_kernel", { profile: "qemu" });
     expect((await ok("driver_object", { name: "widget" })).name).toMatch("idget");
   });
 });

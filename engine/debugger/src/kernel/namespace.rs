@@ -62,7 +62,7 @@ impl Session {
         let type_object =
             self.readable().pointer(arch, slot).ok_or_else(|| self.lacks("ObTypeIndexTable", slot))?;
         let type_name = self.record("_OBJECT_TYPE", type_object).text("Name").ok_or_else(|| {
-            format!("{} is not an object, or its type is not in the dump.", arch.format_plain(address))
+            format!("{} is not an object, or its type {}.", arch.format_plain(address), self.is_absent())
         })?;
         Ok(KernelObject {
             address,
@@ -119,7 +119,7 @@ impl Session {
     /// Links on the way are followed, and with `follows_last` one at the end too.
     pub(crate) fn object_at(&self, path: &str, follows_last: bool) -> Result<KernelObject> {
         let root = match self.global_pointer("ObpRootDirectoryObject")? {
-            0 => return Err("The object directory is not in the dump.".into()),
+            0 => return Err(format!("The object directory {}.", self.is_absent()).into()),
             root => root,
         };
         let (mut object, mut rest, mut links) = (self.managed_object(root)?, components(path), 0);

@@ -143,8 +143,11 @@ impl Session {
     /// Every process's tables map the kernel, and with any that do not, nothing could be read.
     pub(crate) fn set_page_tables(&self, root: u64) -> Result {
         let paging = self.target.paging()?;
-        let lost =
-            || format!("The dump has no page tables at {root:x}. !process 0 0 gives each process's DirBase.");
+        let lost = || {
+            format!(
+                "No page tables that map the kernel are at {root:x}. !process 0 0 gives each process's DirBase."
+            )
+        };
         paging.translate(root, self.kernel()?.module_list).physical.ok_or_else(lost)?;
         paging.set_root(root);
         Ok(())

@@ -29,9 +29,9 @@ impl Session {
         let count = kernel.processors.len();
         let found = usize::try_from(processor).ok().and_then(|it| kernel.processors.get(it));
         let found =
-            found.ok_or_else(|| format!("There is no processor {processor}: the dump has {count}."))?;
+            found.ok_or_else(|| format!("There is no processor {processor}: the machine has {count}."))?;
         let address =
-            found.prcb.ok_or_else(|| format!("The PRCB of processor {processor} is not in the dump."))?;
+            found.prcb.ok_or_else(|| format!("The PRCB of processor {processor} {}.", self.is_absent()))?;
         Ok(self.record("_KPRCB", address))
     }
 

@@ -52,12 +52,18 @@ impl Session {
     /// Says how to get memory that a dump lacks.
     pub(crate) fn lacks(&self, what: &str, address: u64) -> Error {
         let cause = match self.target.paging() {
+            _ if self.is_live() => "The address is wrong, or its page is paged out",
             Ok(_) => "The address is wrong, or its page was not in memory or was left out",
             Err(_) => {
                 "A small dump holds little but the thread that crashed; a kernel or complete dump has more"
             }
         };
-        format!("The {what} at {} is not in the dump. {cause}.", self.arch().format_plain(address)).into()
+        format!("The {what} at {} {}. {cause}.", self.arch().format_plain(address), self.is_absent()).into()
+    }
+
+    /// How to say that something cannot be read.
+    pub(crate) fn is_absent(&self) -> &'static str {
+        if self.is_live() { "cannot be read" } else { "is not in the dump" }
     }
 
     /// What a variable of the kernel points to.
@@ -79,7 +85,7 @@ impl Session {
             self.host.check_cancelled()?;
             match next(at) {
                 _ if at == end => return Ok(Chain { items, broken: None }),
-                None => break "which is not in the dump",
+                None => break &format!("which {}", self.is_absent()),
                 _ if !seen.insert(at) => break "where it has been before. It is damaged",
                 _ if items.len() == CHAIN_LIMIT => break "beyond any likely length. It is damaged",
                 Some(next) => items.push(std::mem::replace(&mut at, next)),
@@ -97,7 +103,7 @@ impl Session {
         let Some(first) = next(head).filter(|&it| it != 0) else {
             return Ok(Chain {
                 items: vec![],
-                broken: Some(format!("The list of {what} is not in the dump.")),
+                broken: Some(format!("The list of {what} {}.", self.is_absent())),
             });
         };
         let mut chain = self.chain(what, first, head, next)?;

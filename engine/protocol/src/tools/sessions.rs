@@ -144,11 +144,9 @@ pub struct AttachProcess {
 pub struct AttachKernel {
     /// The name of a connection that the user has stored on the server's machine.
     pub profile: Option<String>,
-    /// In place of a profile: what WinDbg takes after -k, such as com:pipe,port=PATH. A key in it stays in the
-    /// conversation.
+    /// In place of a profile: what WinDbg takes after -k, such as com:pipe,port=PATH; or gdb:HOST:PORT for the
+    /// stub of a QEMU that runs Windows. A key in it stays in the conversation.
     pub connection: Option<String>,
-    /// In place of either: the HOST:PORT of the GDB stub of a virtual machine that runs Windows.
-    pub gdb: Option<String>,
     /// Has no effect: an attach always breaks in.
     #[serde(rename = "experimental_break_on_connect")]
     _breaks: Option<bool>,

@@ -14,26 +14,26 @@ const USUAL_WAIT: u64 = 30;
 pub fn destination(arguments: Value) -> Result<(String, Connection), Failure> {
     let refusal =
         |why: String| Failure { target: Some(TargetCreated::No), ..Category::InvalidArgument.because(why) };
-    let AttachKernel { profile, connection, gdb, .. } = serde_json::from_value(arguments)
-        .map_err(|_| refusal("The arguments are wrong: `profile`, `connection` and `gdb` are strings, and there are no others.".into()))?;
-    match [profile, connection, gdb].map(|it| it.filter(|it| !it.trim().is_empty())) {
-        [Some(name), None, None] => {
+    let AttachKernel { profile, connection, .. } = serde_json::from_value(arguments).map_err(|_| {
+        refusal(
+            "The arguments are wrong: `profile` and `connection` are strings, and there are no others."
+                .into(),
+        )
+    })?;
+    match [profile, connection].map(|it| it.filter(|it| !it.trim().is_empty())) {
+        [Some(name), None] => {
             let found = profiles::find(&name).map_err(|error| refusal(error.to_string()))?;
             Ok((found.name, Connection::Kernel { connection: found.connection }))
         }
-        [None, Some(text), None] => {
+        [None, Some(text)] => {
             let connection = KernelConnection(text);
             Ok((connection.to_string(), Connection::Kernel { connection }))
         }
-        [None, None, Some(address)] if address.contains('=') => {
-            Err(refusal("`gdb` is HOST:PORT, or the path of a socket.".into()))
-        }
-        [None, None, Some(address)] => Ok((address.clone(), Connection::Gdb { address, program: None })),
-        [None, None, None] => Err(refusal(match profiles::all() {
+        [None, None] => Err(refusal(match profiles::all() {
             Ok(all) => format!("Nothing was attached to: name a `profile`. {}", profiles::advice(&all)),
             Err(error) => error.to_string(),
         })),
-        _ => Err(refusal("Give only one of `profile`, `connection` and `gdb`.".into())),
+        _ => Err(refusal("Give only one of `profile` and `connection`.".into())),
     }
 }
 

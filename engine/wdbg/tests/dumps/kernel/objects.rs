@@ -203,7 +203,7 @@ fn drivers_and_devices_are_found_by_name_path_link_and_address() {
                 &format!("{device} is not a driver object: its type is 0x3 rather than 0x4."),
             ),
             (&format!("!irp {device}"), &format!("{device} is not an IRP: its type is 0x3 rather than 0x6.")),
-            ("!prcb 2", "There is no processor 2: the dump has 2."),
+            ("!prcb 2", "There is no processor 2: the machine has 2."),
         ]);
     });
 }
