@@ -17,26 +17,12 @@ use crate::{
     client::Client,
     support::{Console, assert_contains, corpus, fixture, folder_with, shared},
     toolchain::run,
-    wine::{Wine, windows_path, wine},
+    wine::{OVERRIDES, Windbg, windbg, windows_path, wine},
 };
-
-const OVERRIDES: (&str, &str) = ("WINEDLLOVERRIDES", "dbgeng,dbghelp,dbgmodel=n");
-
-struct Windbg {
-    wine: Wine,
-    folder: PathBuf,
-}
-
-fn windbg() -> Option<Windbg> {
-    let (wine, shared) = wine().zip(shared())?;
-    let found = Command::new(shared.join("oracle/cdb")).arg("--engine").output().unwrap();
-    Some(Windbg { wine, folder: String::from_utf8(found.stdout).unwrap().trim().into() })
-}
 
 impl Windbg {
     fn open(&self, file: impl AsRef<Path>) -> Console {
-        let arguments = ["--dbgeng", &windows_path(&self.folder), "-z", &windows_path(file)];
-        self.wine.console(&arguments).env(OVERRIDES.0, OVERRIDES.1)
+        self.console(&["-z", &windows_path(file)])
     }
 
     fn load(&self) -> String {

@@ -5,10 +5,11 @@ use std::process::Command;
 use std::{env, fs};
 
 use crate::dialogue::Dialogue;
-use crate::support::Console;
+use crate::support::{Console, shared};
 use crate::toolchain::{has_programs, run};
 
 pub const PROCESSORS: [&str; 2] = ["x64", "x86"];
+pub const OVERRIDES: (&str, &str) = ("WINEDLLOVERRIDES", "dbgeng,dbghelp,dbgmodel=n");
 
 pub struct Wine {
     wdbg: PathBuf,
@@ -65,6 +66,25 @@ impl Wine {
     /// The console on a new process of `NAME.exe`.
     pub fn launch(&self, flavour: &str, name: &str) -> Console {
         self.console(&[&windows_path(self.build(flavour, &format!("{name}.exe")))])
+    }
+}
+
+/// With the oracle's copy of WinDbg's engine.
+pub struct Windbg {
+    pub wine: Wine,
+    pub folder: PathBuf,
+}
+
+pub fn windbg() -> Option<Windbg> {
+    let (wine, shared) = wine().zip(shared())?;
+    let found = Command::new(shared.join("oracle/cdb")).arg("--engine").output().unwrap();
+    Some(Windbg { wine, folder: String::from_utf8(found.stdout).unwrap().trim().into() })
+}
+
+impl Windbg {
+    pub fn console(&self, arguments: &[&str]) -> Console {
+        let folder = windows_path(&self.folder);
+        self.wine.console(&[&["--dbgeng", &folder], arguments].concat()).env(OVERRIDES.0, OVERRIDES.1)
     }
 }
 
