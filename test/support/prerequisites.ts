@@ -8,11 +8,6 @@ const prerequisites = {
   gdb: { find: canDumpCores, name: "Linux, g++ and gdb" },
   gdbserver: { find: canDebugLinux, name: "Linux, gcc and gdbserver" },
   vscode: { find: findCodeServer, name: "code-server (or micromamba, to install it)" },
-  gdbserver: {
-    find: () =>
-      process.platform === "linux" && ["gcc", "gdbserver"].every((it) => !spawnSync(it, ["--version"]).error),
-    name: "Linux with gcc and gdbserver",
-  },
   guest: {
     find: () =>
       process.platform === "linux" &&

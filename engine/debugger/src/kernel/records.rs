@@ -81,11 +81,12 @@ impl Session {
         next: impl Fn(u64) -> Option<u64>,
     ) -> Result<Chain> {
         let (mut items, mut seen, mut at) = (Vec::new(), HashSet::new(), first);
+        let absent = format!("which {}", self.is_absent());
         let cause = loop {
             self.host.check_cancelled()?;
             match next(at) {
                 _ if at == end => return Ok(Chain { items, broken: None }),
-                None => break &format!("which {}", self.is_absent()),
+                None => break absent.as_str(),
                 _ if !seen.insert(at) => break "where it has been before. It is damaged",
                 _ if items.len() == CHAIN_LIMIT => break "beyond any likely length. It is damaged",
                 Some(next) => items.push(std::mem::replace(&mut at, next)),

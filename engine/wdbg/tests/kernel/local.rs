@@ -10,7 +10,15 @@ fn the_engines_kernel_answers_as_the_dump_that_it_is() {
     let Some((windbg, dump)) = windbg().zip(KernelDump::new(Machine::X64)) else { return };
     let dump = dump.save(Format::Bitmap);
     let (server, symbols) = (Server::of_dump(&dump.path()), windows_path(dump.path().parent().unwrap()));
-    let commands = ["lm1m", "!process 0 0", "!drvobj widget 2", "!object \\", "da nt!NtBuildLab", "!db 412345 L10", ".bugcheck"];
+    let commands = [
+        "lm1m",
+        "!process 0 0",
+        "!drvobj widget 2",
+        "!object \\",
+        "da nt!NtBuildLab",
+        "!db 412345 L10",
+        ".bugcheck",
+    ];
     let attach = || windbg.console(&["-y", &symbols, "-k", &server.connection]);
     assert_eq!(attach().run(commands).answers, dump.open().run(commands).answers);
     assert_contains(&attach().answer("g"), "This command needs a live process");

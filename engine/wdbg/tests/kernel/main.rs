@@ -19,11 +19,17 @@ mod support;
 #[expect(dead_code, reason = "the tests of dumps use the rest")]
 #[path = "../dumps/toolchain.rs"]
 mod toolchain;
+#[expect(dead_code, reason = "the tests of live processes use the rest")]
+#[path = "../live/wine.rs"]
+mod wine;
 
 mod checkpoints;
 mod client;
 #[allow(dead_code, reason = "not every request has a test of its own")]
 mod guest;
+mod local;
+mod profiles;
 mod secure;
 mod serve;
+mod session;
 mod stub;

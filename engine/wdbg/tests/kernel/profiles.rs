@@ -26,7 +26,9 @@ fn a_profile_is_found_however_it_was_saved_or_is_typed() {
     let consoles = [
         attach("Lab-VM", &folder, &text).answer(".bugcheck"),
         attach("lab_vm", &folder, wide).answer(".bugcheck"),
-        attach("lab.vm", &folder, "not read").env("WINDBG_MCP_PROFILE_LAB_VM", &server.connection).answer(".bugcheck"),
+        attach("lab.vm", &folder, "not read")
+            .env("WINDBG_MCP_PROFILE_LAB_VM", &server.connection)
+            .answer(".bugcheck"),
     ];
     consoles.iter().for_each(|it| assert_contains(it, "Bugcheck code 000000D1"));
 }

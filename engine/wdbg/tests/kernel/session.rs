@@ -8,9 +8,11 @@ use crate::support::{Console, assert_contains};
 fn a_breakpoint_may_be_for_one_process_or_thread() {
     let Some(guest) = Guest::start() else { return };
     // Both processors call KiTick, each in a thread and a process of its own.
-    let hits = |option: &str| format!("bc *; bp {option} nt!KiTick \".printf \\\"<%d>\\\", @rcx\"; g; g; g; g");
+    let hits =
+        |option: &str| format!("bc *; bp {option} nt!KiTick \".printf \\\"<%d>\\\", @rcx\"; g; g; g; g");
     let choose = "~1s; r $t0 = @$thread; ~0s; r $t1 = @$proc";
-    let [_, of_thread, of_process] = guest.console().run([choose, &hits("/t @$t0"), &hits("/p @$t1")]).answers;
+    let [_, of_thread, of_process] =
+        guest.console().run([choose, &hits("/t @$t0"), &hits("/p @$t1")]).answers;
     assert_eq!(of_thread.matches("<1>").count(), 4, "{of_thread}");
     assert_eq!(of_process.matches("<0>").count(), 4, "{of_process}");
 }

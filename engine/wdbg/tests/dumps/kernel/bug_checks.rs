@@ -260,6 +260,6 @@ fn real_small_dumps_give_their_drivers_with_no_symbols() {
     assert_eq!(drivers.lines().count(), 136);
     assert_contains(&code, "Thumb-2 are not decoded");
     assert_contains(&stack, "are not read");
-    assert_contains(&report, "The dump has no bug check.");
+    assert_contains(&report, "The machine has not crashed.");
     assert_contains(&system, "Kernel base = 0x80c06000");
 }

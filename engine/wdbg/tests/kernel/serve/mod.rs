@@ -17,10 +17,10 @@ use crate::guest::Guest;
 use crate::support::isolate;
 
 /// It ends when this is dropped.
-struct Server {
+pub struct Server {
     address: String,
     /// As it says to give after `-k`.
-    connection: String,
+    pub connection: String,
     process: Dialogue,
     _cache: TempDir,
 }
@@ -44,11 +44,11 @@ impl Server {
         Server { address, connection: process.read_to("\n"), process, _cache }
     }
 
-    fn of_dump(path: &Path) -> Self {
+    pub fn of_dump(path: &Path) -> Self {
         Server::start(kd_serve(&["-z", path.to_str().unwrap()]))
     }
 
-    fn of_guest(guest: &Guest) -> Self {
+    pub fn of_guest(guest: &Guest) -> Self {
         Server::start(kd_serve(&["--gdb", &guest.address]))
     }
 
