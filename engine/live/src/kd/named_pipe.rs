@@ -15,6 +15,7 @@ use windows_sys::Win32::{
     System::Pipes::{PIPE_NOWAIT, PeekNamedPipe, SetNamedPipeHandleState},
 };
 
+use super::WRITE_LIMIT;
 use crate::wire::Wire;
 
 const POLL: Duration = Duration::from_micros(500);
@@ -62,9 +63,17 @@ impl Read for NamedPipe {
 }
 
 impl Write for NamedPipe {
-    /// What a full pipe does not take is lost, as on a serial line, and is sent again.
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes).map(|_| bytes.len())
+    /// A pipe without room for all of it may take none.
+    fn write(&mut self, mut bytes: &[u8]) -> io::Result<usize> {
+        let deadline = Instant::now() + WRITE_LIMIT;
+        while Instant::now() < deadline {
+            match self.file.write(bytes)? {
+                0 if bytes.len() > 1 => bytes = &bytes[..bytes.len() / 2],
+                0 => thread::sleep(POLL),
+                count => return Ok(count),
+            }
+        }
+        Err(ErrorKind::TimedOut.into())
     }
 
     fn flush(&mut self) -> io::Result<()> {
