@@ -2,10 +2,36 @@
 #![cfg(all(windows, target_arch = "x86_64"))]
 
 use std::time::Duration;
-use std::{env, process};
+use std::{env, io, process};
 
-use wdbg_live::{Stdio, connect, processes};
-use wdbg_model::{Connection, EventKind, Launch, Resume, Target, Trap};
+use wdbg_live::{Stdio, files, processes};
+use wdbg_model::{Connection, EventKind, Host, HostFile, Launch, Notices, Resume, Target, Trap};
+
+struct Patient;
+
+impl Host for Patient {
+    fn open(&self, path: &str) -> io::Result<HostFile> {
+        files::open(path)
+    }
+
+    fn list(&self, folder: &str) -> Vec<String> {
+        files::list(folder)
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        env::var(name).ok()
+    }
+
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+
+    fn progress(&self, _: &str) {}
+}
+
+fn connect(connection: &Connection, stdio: Stdio) -> io::Result<Target> {
+    wdbg_live::connect(connection, stdio, &Patient, Notices::default())
+}
 
 fn subject() -> Launch {
     let program =
