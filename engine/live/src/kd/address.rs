@@ -18,11 +18,6 @@ pub enum Address {
     Net { port: u16, key: Key, target: Option<String> },
 }
 
-/// Whether it is well formed. Nothing is reached.
-pub fn check(connection: &KernelConnection) -> io::Result<()> {
-    if connection.stub().is_some() { Ok(()) } else { Address::parse(connection).map(drop) }
-}
-
 impl Address {
     pub fn parse(KernelConnection(text): &KernelConnection) -> io::Result<Self> {
         let (kind, rest) = bare(text).split_once(':').unwrap_or((bare(text), ""));

@@ -11,7 +11,6 @@ mod server;
 mod transport;
 
 pub use self::{
-    address::check,
     client::connect,
     server::{Listener, Presence, serve},
 };
