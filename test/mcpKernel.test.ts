@@ -138,6 +138,20 @@ suiteWith(["guest"], "a live kernel over MCP", () => {
     expect(await ok("pool_trace_read")).toMatchObject({ armed: false, allocations: { length: 3 } });
   });
 
+  test("a break-in spoils no record of a trace", async () => {
+    const { ok, run } = await attach();
+    await run('bp nt!KiRequestDone "ed nt!Request 5; gc"; ed nt!Request 5');
+    await ok("pool_trace", { module: "hoard", max_allocations: 2000 });
+    for (let round = 0; round < 30; round++) {
+      await ok("continue_async");
+      await new Promise((resolve) => setTimeout(resolve, 5 + round));
+      await ok("break_in");
+    }
+    const { allocations } = await ok("pool_trace_read");
+    expect(allocations.length).toBeGreaterThan(0);
+    expect(allocations.filter((it) => it.size === null)).toEqual([]);
+  });
+
   test("modules with refresh finds what came and went with no event", async () => {
     const { ok, run } = await attach();
     const names = async (args) => (await ok("modules", args)).modules.map((it) => it.name);

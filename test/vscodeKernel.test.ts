@@ -34,7 +34,7 @@ suiteWith(["browser", "vscode", "guest"], "Live kernel debugging", () => {
       .click();
     await page.locator(".notification-list-item-message", { hasText: /Starting to debug.*\d+ s/ }).waitFor();
     await serveOverKd(guest, socket);
-    await expect.poll(vscode.rows, SOON).toMatch("bp nt!Square");
+    await expect.poll(vscode.rows, SOON).toMatch("Break instruction exception");
     await guest.request("compute");
     await row(".debug-call-stack", "nt!SumOfSquares").waitFor();
     await row(".debug-variables", /Value\s*=/).waitFor();

@@ -1,36 +1,17 @@
 //! The Win32 back end by itself, on Windows or under Wine. The console's tests do the rest.
 #![cfg(all(windows, target_arch = "x86_64"))]
 
+#[path = "kd_client/user.rs"]
+mod user;
+
 use std::time::Duration;
 use std::{env, io, process};
 
-use wdbg_live::{Stdio, files, processes};
-use wdbg_model::{Connection, EventKind, Host, HostFile, Launch, Notices, Resume, Target, Trap};
-
-struct Patient;
-
-impl Host for Patient {
-    fn open(&self, path: &str) -> io::Result<HostFile> {
-        files::open(path)
-    }
-
-    fn list(&self, folder: &str) -> Vec<String> {
-        files::list(folder)
-    }
-
-    fn variable(&self, name: &str) -> Option<String> {
-        env::var(name).ok()
-    }
-
-    fn is_cancelled(&self) -> bool {
-        false
-    }
-
-    fn progress(&self, _: &str) {}
-}
+use wdbg_live::{Stdio, processes};
+use wdbg_model::{Connection, EventKind, Launch, Notices, Resume, Target, Trap};
 
 fn connect(connection: &Connection, stdio: Stdio) -> io::Result<Target> {
-    wdbg_live::connect(connection, stdio, &Patient, Notices::default())
+    wdbg_live::connect(connection, stdio, &user::User::default(), Notices::default())
 }
 
 fn subject() -> Launch {

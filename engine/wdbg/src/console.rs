@@ -83,7 +83,7 @@ pub fn open(host: &Rc<NativeHost<Terminal>>, cli: &Cli) -> Result<Session> {
     Ok(session)
 }
 
-fn catch_interrupts() -> Result<()> {
+pub fn catch_interrupts() -> Result<()> {
     match ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed)) {
         Err(ctrlc::Error::MultipleHandlers) => Ok(()),
         result => Ok(result?),
@@ -97,6 +97,7 @@ impl Console {
         if is_interactive || cfg!(windows) || self.session.borrow().can_run() {
             catch_interrupts()?;
         }
+        self.host.ui.defer_termination()?;
         let started = self.session.borrow_mut().start();
         let mut outcome = self.finish(started)?;
         if let Some(line) = commands.filter(|_| outcome != Outcome::Quit) {
@@ -165,6 +166,10 @@ impl Console {
         self.host.ui.flush()?;
         let has_exited =
             matches!(self.session.borrow().last_stop(), Some(Stopped { reason: Reason::Exited(_), .. }));
-        Ok(if has_exited && self.quits_on_exit { Outcome::Quit } else { outcome })
+        Ok(if has_exited && self.quits_on_exit || self.host.ui.is_terminated() {
+            Outcome::Quit
+        } else {
+            outcome
+        })
     }
 }

@@ -10,7 +10,7 @@ use wdbg_model::Target;
 use crate::{
     cli::{Cli, cdb_arguments},
     console,
-    host::NativeHost,
+    host::{NativeHost, Ui},
     terminal::{INTERRUPTED, Terminal},
 };
 
@@ -72,8 +72,9 @@ pub fn run() -> Result<()> {
     let banner = format!(
         "{verb} {address}\nConnect with: windbg -k {connection}\n{warning} controls the target. Ctrl+C ends this."
     );
-    ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed))?;
+    console::catch_interrupts()?;
     let host = NativeHost::new(Terminal::new());
+    host.ui.defer_termination()?;
     console::open(&host, &cli.target)?.lend_target(|target| serve(target, &mut listener, &banner, &host.ui))
 }
 
@@ -118,9 +119,15 @@ fn serve(target: &Target, listener: &mut Listener, banner: &str, terminal: &Term
         terminal.flush().ok();
     };
     say(banner);
-    kd::serve(target, listener, &|| INTERRUPTED.load(Ordering::Relaxed), &mut |presence| match presence {
-        Presence::Connected => say("A debugger has connected."),
-        Presence::Left => say("The debugger has left."),
-    })?;
+    terminal.running(true);
+    kd::serve(
+        target,
+        listener,
+        &|| INTERRUPTED.load(Ordering::Relaxed) || terminal.is_terminated(),
+        &mut |presence| match presence {
+            Presence::Connected => say("A debugger has connected."),
+            Presence::Left => say("The debugger has left."),
+        },
+    )?;
     target.execution.iter().try_for_each(|it| it.detach(false)).context("cannot let the target go")
 }

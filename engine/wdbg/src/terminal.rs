@@ -3,9 +3,13 @@
 use std::{
     cell::{Cell, RefCell},
     io::{self, BufWriter, IsTerminal, Stdout, Write},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
+use signal_hook::{consts::SIGTERM, flag};
 use wdbg_debugger::{Action, Errand, Line};
 use wdbg_live::Stdio;
 
@@ -20,6 +24,9 @@ pub struct Terminal {
     failure: RefCell<Option<io::Error>>,
     is_interactive: bool,
     shows_progress: Cell<bool>,
+    /// Whether no target runs, and so none has breakpoints in it.
+    is_at_rest: Arc<AtomicBool>,
+    is_terminated: Arc<AtomicBool>,
 }
 
 impl Terminal {
@@ -27,6 +34,8 @@ impl Terminal {
         Terminal {
             screen: RefCell::new(BufWriter::new(io::stdout())),
             failure: RefCell::default(),
+            is_at_rest: Arc::new(true.into()),
+            is_terminated: Arc::default(),
             is_interactive: io::stdout().is_terminal(),
             shows_progress: Cell::new(false),
         }
@@ -57,6 +66,23 @@ impl Terminal {
         }
     }
 
+    /// From now on, a signal that would end `wdbg` while its target runs is a cancel that lasts.
+    pub fn defer_termination(&self) -> io::Result<()> {
+        for signal in [
+            SIGTERM,
+            #[cfg(unix)]
+            signal_hook::consts::SIGHUP,
+        ] {
+            flag::register_conditional_default(signal, self.is_at_rest.clone())?;
+            flag::register(signal, self.is_terminated.clone())?;
+        }
+        Ok(())
+    }
+
+    pub fn is_terminated(&self) -> bool {
+        self.is_terminated.load(Ordering::Relaxed)
+    }
+
     fn erase_progress(&self) {
         if self.shows_progress.take() {
             self.decorate("\r\x1b[K");
@@ -66,7 +92,7 @@ impl Terminal {
 
 impl Ui for Terminal {
     fn is_cancelled(&self) -> bool {
-        INTERRUPTED.load(Ordering::Relaxed) || self.failure.borrow().is_some()
+        INTERRUPTED.load(Ordering::Relaxed) || self.is_terminated() || self.failure.borrow().is_some()
     }
 
     fn progress(&self, message: &str) {
@@ -83,6 +109,10 @@ impl Ui for Terminal {
     /// A program that shared piped input would take the commands for its own.
     fn program_stdio(&self) -> Stdio {
         if self.is_interactive && io::stdin().is_terminal() { Stdio::Shared } else { Stdio::Captured }
+    }
+
+    fn running(&self, is_running: bool) {
+        self.is_at_rest.store(!is_running && !self.is_terminated(), Ordering::Relaxed);
     }
 
     fn while_running(&self) -> Option<Errand> {

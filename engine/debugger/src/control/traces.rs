@@ -225,7 +225,9 @@ impl Session {
     }
 
     fn value_of(&self, expression: &str) -> Option<u64> {
-        Args::apart(expression, Syntax::Masm, |args| self.address(&Expression::parse(args)?)).ok()
+        let value =
+            Args::apart(expression, Syntax::Masm, |args| self.evaluate_aside(&Expression::parse(args)?));
+        value.ok().map(|it| self.arch().truncate(it))
     }
 
     fn probe(&self, probe: &Probe, earlier: &[Reading]) -> Reading {

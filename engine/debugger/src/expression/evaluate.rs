@@ -21,6 +21,14 @@ impl Value {
 
 impl Session {
     pub(crate) fn evaluate(&self, expression: &Expression) -> Result<u64> {
+        let value = self.evaluate_aside(expression)?;
+        self.host.check_cancelled()?;
+        self.variables.last_expression.set(value);
+        Ok(value)
+    }
+
+    /// For what the debugger works out by itself: it leaves `$exp` alone, and a break-in does not spoil it.
+    pub(crate) fn evaluate_aside(&self, expression: &Expression) -> Result<u64> {
         let mut stack = Vec::new();
         for &Located(ref step, position) in &expression.0 {
             let fail = |what| Error::At(what, position);
@@ -55,8 +63,7 @@ impl Session {
             };
             stack.push(value);
         }
-        self.host.check_cancelled()?;
-        stack.pop().ok_or(Error::SYNTAX).inspect(|&value| self.variables.last_expression.set(value))
+        stack.pop().ok_or(Error::SYNTAX)
     }
 
     pub(crate) fn evaluate_model(&self, expression: &Expression, names: &dyn Names) -> Result<Object> {

@@ -3,46 +3,18 @@
 mod habits;
 mod kernel;
 mod network;
+mod user;
 
-use std::cell::RefCell;
 use std::io;
 use std::net::TcpListener;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use wdbg_live::kd::{self, serial::Serial};
-use wdbg_model::{Event, EventKind, Host, HostFile, KernelConnection, Notices, Resume, Target};
+use wdbg_model::{Event, EventKind, KernelConnection, Notices, Resume, Target};
 
 use self::kernel::{HANG, Kernel};
-
-#[derive(Default)]
-struct User {
-    shown: RefCell<Vec<String>>,
-    /// How many messages of progress are put up with.
-    patience: Option<usize>,
-}
-
-impl Host for User {
-    fn open(&self, _: &str) -> io::Result<HostFile> {
-        Err(io::ErrorKind::NotFound.into())
-    }
-
-    fn list(&self, _: &str) -> Vec<String> {
-        Vec::new()
-    }
-
-    fn variable(&self, _: &str) -> Option<String> {
-        None
-    }
-
-    fn is_cancelled(&self) -> bool {
-        self.shown.borrow().len() >= self.patience.unwrap_or(HANG.as_secs() as usize)
-    }
-
-    fn progress(&self, message: &str) {
-        self.shown.borrow_mut().push(message.into());
-    }
-}
+use self::user::User;
 
 impl User {
     fn connect(&self, connection: String) -> io::Result<Target> {

@@ -1,7 +1,11 @@
 //! What a session does and says because its target is a whole machine.
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
 use crate::guest::{Guest, Request};
 use crate::serve::Server;
+use crate::stub::dialogue;
 use crate::support::{Console, assert_contains};
 
 #[test]
@@ -59,4 +63,18 @@ fn q_leaves_a_kernel_stopped_for_the_next_debugger() {
     assert_contains(&place, "nt!DbgBreakPoint");
     assert_contains(&again, "Break instruction exception - code 80000003 (first chance)");
     guest.assert_runs();
+}
+
+#[test]
+fn a_signal_that_ends_the_debugger_leaves_no_breakpoint() {
+    let Some(guest) = Guest::start() else { return };
+    for signal in [Signal::SIGTERM, Signal::SIGHUP] {
+        let (mut wdbg, _cache) = dialogue(&guest, &["--gdb", &guest.address]);
+        wdbg.send("bp nt!Square; .echo going; g");
+        wdbg.read_to("\ngoing\n");
+        guest.assert_runs();
+        kill(Pid::from_raw(wdbg.id() as i32), signal).unwrap();
+        assert_eq!(wdbg.finish().0, Some(0));
+        guest.serve(Request::Compute);
+    }
 }

@@ -37,7 +37,7 @@ fn functions(stack: &str) -> Vec<String> {
 }
 
 /// A console that is talked to, and its cache.
-fn dialogue(guest: &Guest, target: &[&str]) -> (Dialogue, impl Sized + use<>) {
+pub fn dialogue(guest: &Guest, target: &[&str]) -> (Dialogue, impl Sized + use<>) {
     let mut command = guest.wdbg(target);
     let cache = isolate(&mut command);
     (Dialogue::start(command), cache)
