@@ -189,6 +189,9 @@ impl Session {
             session.set_up.filters = Filters::for_live_target();
         }
         session.choose_first_side();
+        if options.trust_level.is_some() {
+            session.settle_on(0);
+        }
         let text = |(Notice::Warning(text) | Notice::Trace(text))| text;
         session.problems = session.notices.take().into_iter().map(text).collect();
         Ok(session)

@@ -127,7 +127,7 @@ impl Session {
 pub fn product_name(platform: Platform, system: &SystemInfo) -> String {
     let [major, minor, build] = system.version;
     let name = match (system.product_type, major, build) {
-        (_, 0, _) if platform != Platform::Windows => return platform.name().into(),
+        (_, 0, _) if platform != Platform::Windows || build == 0 => return platform.name().into(),
         // Android's dumps have the version of their kernel.
         _ if platform == Platform::Android => return format!("Android (Linux {major}.{minor}.{build})"),
         _ if platform != Platform::Windows => return format!("{} {major}.{minor}.{build}", platform.name()),

@@ -27,6 +27,9 @@ pub trait TrustLevels {
 
     fn enabled(&self) -> Vec<u8>;
 
+    /// Whether the machine is known not to have had it. Otherwise, one that is not enabled could not be read.
+    fn was_off(&self, level: u8) -> bool;
+
     /// `None` if that level is not enabled.
     fn view(&self, level: u8) -> Option<Target>;
 }

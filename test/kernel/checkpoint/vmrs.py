@@ -26,7 +26,11 @@ def write(path, pages, ranges, processors, quirks=()):
             frames += range(start // PAGE, end // PAGE)
         for index, start in enumerate(range(0, len(frames), 256)):
             own = frames[start : start + 256]
-            if pages.keys().isdisjoint(own):
+            if "gap" in quirks and index == 20:
+                continue
+            if "one record" in quirks and index == 20:
+                value = one_record()
+            elif pages.keys().isdisjoint(own):
                 value = Hole() if "raw" in quirks else struct.pack("<IQII", 0xFFFF_FFFD, 0, 256, 0xFFFF_FFFF)
             else:
                 block = b"".join(pages.get(it, bytes(PAGE)) for it in own).ljust(BLOCK, b"\0")
@@ -40,7 +44,7 @@ def partition_state(processors, vendor):
         return struct.pack("<II8x", kind, len(data)) + data
 
     chunks = [chunk(0, struct.pack("<III4052x", 0x5054_6475, 0, vendor))]
-    chunks += [chunk(0x2000_8000, struct.pack("<B15x", int(level))) for level in processors[0]]
+    chunks += [chunk(0x2000_8000, struct.pack("<B15x", int(level))) for level in max(processors, key=len)]
     for index, levels in enumerate(processors):
         chunks.append(chunk(0x3000_1000, struct.pack("<I12x", index)))
         for level, registers in levels.items():
@@ -81,6 +85,13 @@ def records(block):
                 out += struct.pack("<I", len(stored)) + stored
         index += count
     return bytes(out + b"\xff" * 4)
+
+
+def one_record():
+    """A whole block of the letter a: a quarter of it as literals, and the rest as one match."""
+    rest = struct.pack("<IHBBHI", 0xFFFF_FFFF, 7, 15, 255, 0, BLOCK * 3 // 4 - 3)
+    stored = (bytes(4) + b"a" * 32) * (BLOCK // 4 // 32) + rest
+    return struct.pack("<III", 0xFFFF_FFFC, BLOCK, len(stored)) + stored + b"\xff" * 4
 
 
 def xpress(data):

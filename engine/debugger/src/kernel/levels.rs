@@ -11,6 +11,7 @@ use crate::{Session, error::Result, inspect, scope::Scope, session::with_edits};
 pub(crate) fn view(target: &Target, level: u8) -> std::result::Result<Target, String> {
     let levels = target.trust_levels().map_err(|it| it.to_string())?;
     levels.view(level).ok_or_else(|| match level {
+        1 if !levels.was_off(1) => "No registers of VTL1 could be read from this checkpoint.".into(),
         1 => "This checkpoint has no VTL1, because virtualization-based security (VBS) was off in the guest."
             .into(),
         _ => format!("This checkpoint has no VTL{level}."),
@@ -30,11 +31,16 @@ impl Session {
         self.edited_registers.clear();
         self.control.note_new_target();
         self.forget_moment();
+        self.settle_on(processor);
+        Ok(())
+    }
+
+    /// Or on the first that has registers at this level, if that one has none.
+    pub(crate) fn settle_on(&mut self, processor: usize) {
         let known = self.processors_with_registers();
         self.scope =
             Scope::of_thread(known.iter().find(|&&it| it == processor).or(known.first()).map_or(0, |&it| it));
         self.return_to_own_process();
-        Ok(())
     }
 
     fn processors_with_registers(&self) -> Vec<usize> {

@@ -28,12 +28,16 @@ const SIZED: u32 = 0xffff_fffc;
 pub struct GuestMemory {
     /// Physical addresses, and where each range starts among the blocks.
     pub ranges: Vec<(Range<u64>, u64)>,
+    /// Whether a range lies in a block that has no key.
+    pub lacks_blocks: bool,
     /// What to add to an address, wrapping, to get its place among the blocks.
     shifts: RangeMap<u64>,
     blocks: HashMap<u64, Window<File>>,
     /// A block's pages are compressed one by one, so only those that are read are expanded.
     records: Memo<u64, Rc<RangeMap<Record>>>,
     pages: Memo<u64, Vec<u8>>,
+    /// A record may hold many pages, so the last one that was expanded is kept, by its place.
+    expanded: Memo<u64, Vec<u8>>,
     notices: Notices,
 }
 
@@ -63,10 +67,12 @@ impl GuestMemory {
                 .iter()
                 .map(|(range, place)| (range.clone(), place.wrapping_sub(range.start)))
                 .collect(),
+            lacks_blocks: lacks_blocks(&ranges, &blocks),
             ranges,
             blocks,
             records: Memo::new(REMEMBERED_BLOCKS),
             pages: Memo::new(REMEMBERED_PAGES),
+            expanded: Memo::new(1),
             notices,
         })
     }
@@ -81,9 +87,23 @@ impl GuestMemory {
         let records = self.records.get(place / BLOCK, || Rc::new(records_of(block)));
         let mut page = vec![0; PAGE as usize];
         let count = read_pieces(place % BLOCK, &mut page, |at, into| {
-            records.get(at).map_or(0, |(range, record)| {
-                record.read(range.end - range.start, at - range.start, at_most(into, range.end - at))
-            })
+            let Some((range, record)) = records.get(at) else { return 0 };
+            let (offset, into) = (at - range.start, at_most(into, range.end - at));
+            match record {
+                Record::Pattern(pattern) => {
+                    into.iter_mut().zip(offset..).for_each(|(byte, at)| *byte = pattern[at as usize % 8]);
+                    into.len()
+                }
+                Record::Raw(bytes) => bytes.read_at(offset, into),
+                Record::Compressed(bytes) => {
+                    let size = (range.end - range.start) as usize;
+                    self.expanded.with(
+                        place - place % BLOCK + range.start,
+                        || xpress::expand(&bytes.bytes_up_to(0, bytes.size()), size).unwrap_or_default(),
+                        |it| it.read_at(offset, into),
+                    )
+                }
+            }
         });
         // That the file is cut off has been said.
         if count < page.len() && block.u8(block.size().saturating_sub(1)).is_some() {
@@ -95,6 +115,16 @@ impl GuestMemory {
         page.truncate(count);
         page
     }
+}
+
+fn lacks_blocks(ranges: &[(Range<u64>, u64)], blocks: &HashMap<u64, Window<File>>) -> bool {
+    let mut numbers = Vec::from_iter(blocks.keys().copied());
+    numbers.sort_unstable();
+    let count_below = |limit| numbers.partition_point(|&it| it < limit) as u64;
+    ranges.iter().filter(|it| !it.0.is_empty()).any(|(range, place)| {
+        let (first, end) = (place / BLOCK, (place + range.end - range.start).div_ceil(BLOCK));
+        count_below(end) - count_below(first) < end - first
+    })
 }
 
 /// By where they belong in the block.
@@ -117,20 +147,6 @@ fn records_of(block: &Window<File>) -> RangeMap<Record> {
         (done <= BLOCK).then_some((done - size..done, record))
     };
     std::iter::from_fn(next).take(RECORD_LIMIT).collect()
-}
-
-impl Record {
-    fn read(&self, size: u64, offset: u64, into: &mut [u8]) -> usize {
-        match self {
-            Record::Pattern(pattern) => {
-                into.iter_mut().zip(offset..).for_each(|(byte, at)| *byte = pattern[at as usize % 8]);
-                into.len()
-            }
-            Record::Raw(bytes) => bytes.read_at(offset, into),
-            Record::Compressed(bytes) => xpress::expand(&bytes.bytes_up_to(0, bytes.size()), size as usize)
-                .map_or(0, |it| it.read_at(offset, into)),
-        }
-    }
 }
 
 impl ReadAt for GuestMemory {

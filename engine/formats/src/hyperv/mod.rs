@@ -5,7 +5,7 @@ mod processors;
 mod store;
 mod xpress;
 
-use std::rc::Rc;
+use std::{collections::BTreeSet, rc::Rc};
 
 use wdbg_model::{
     File, Notices, Paging, ReadExt, Registers, Target, Thread, TrustLevels, file_name, file_stem,
@@ -13,7 +13,11 @@ use wdbg_model::{
 };
 
 pub(crate) use self::store::SIGNATURE;
-use self::{memory::GuestMemory, processors::Levels, store::Store};
+use self::{
+    memory::GuestMemory,
+    processors::{Levels, Processors},
+    store::Store,
+};
 use crate::{
     OpenError, TextLines,
     kernel::{Anchors, PageTables, RunningKernel, find_nt_on, find_secure_kernel, hints},
@@ -55,6 +59,7 @@ pub enum Refusal {
 struct Machine {
     memory: Rc<GuestMemory>,
     levels: Levels,
+    declared: BTreeSet<u8>,
     notices: Notices,
 }
 
@@ -105,18 +110,19 @@ pub(crate) fn describe(file: File) -> Result<TextLines, OpenError> {
 impl Machine {
     fn read(file: &File, store: &Store, notices: Notices) -> Result<Self, OpenError> {
         let missing = store.full_size.saturating_sub(file.size());
-        let levels = store.get(PARTITION_STATE).map(|it| processors::read(&it.value));
-        let (levels, memory) = match (levels, GuestMemory::read(store, notices.clone())) {
-            (Some(Ok(levels)), Some(memory)) => (levels, memory.into()),
-            (Some(Err(refusal @ (Refusal::Encrypted | Refusal::Arm64))), _) => Err(refusal)?,
-            _ if missing > 0 => Err(OpenError::CutOff(file.size()))?,
-            _ if store.pending_writes > 0 => Err(Refusal::Unfinished)?,
-            _ if store.version < CURRENT_VERSION || store.get("savedVM").is_some() => Err(Refusal::Old)?,
-            _ if store.damaged_tables > 0 => Err(Refusal::Damaged("some of its keys cannot be read"))?,
-            (Some(Err(refusal)), _) => Err(refusal)?,
-            (None, Some(_)) => Err(Refusal::Damaged("it has no record of the processors"))?,
-            (_, None) => Err(Refusal::NoMemory)?,
-        };
+        let processors = store.get(PARTITION_STATE).map(|it| processors::read(&it.value));
+        let (Processors { levels, declared, is_whole }, memory) =
+            match (processors, GuestMemory::read(store, notices.clone())) {
+                (Some(Ok(processors)), Some(memory)) => (processors, memory),
+                (Some(Err(refusal @ (Refusal::Encrypted | Refusal::Arm64))), _) => Err(refusal)?,
+                _ if missing > 0 => Err(OpenError::CutOff(file.size()))?,
+                _ if store.pending_writes > 0 => Err(Refusal::Unfinished)?,
+                _ if store.version < CURRENT_VERSION || store.get("savedVM").is_some() => Err(Refusal::Old)?,
+                _ if store.damaged_tables > 0 => Err(Refusal::Damaged("some of its keys cannot be read"))?,
+                (Some(Err(refusal)), _) => Err(refusal)?,
+                (None, Some(_)) => Err(Refusal::Damaged("it has no record of the processors"))?,
+                (_, None) => Err(Refusal::NoMemory)?,
+            };
         crate::memory::report_missing(missing, &notices);
         if store.pending_writes > 0 {
             notices.add(
@@ -126,8 +132,15 @@ impl Machine {
         if store.damaged_tables > 0 && missing == 0 {
             notices
                 .add("Some of the checkpoint's keys are damaged. The memory that they held reads as '??'.");
+        } else if memory.lacks_blocks && missing == 0 {
+            notices.add("The checkpoint lacks blocks of the memory that it lists. They read as '??'.");
         }
-        Ok(Machine { memory, levels, notices })
+        if !is_whole {
+            notices.add(
+                "The checkpoint's record of the processors cannot be followed to its end. Processors, trust levels or registers may be missing.",
+            );
+        }
+        Ok(Machine { memory: memory.into(), levels, declared, notices })
     }
 
     fn tables(&self, registers: &Registers) -> Option<PageTables> {
@@ -197,6 +210,10 @@ impl TrustLevels for Level {
 
     fn enabled(&self) -> Vec<u8> {
         self.machine.levels.keys().copied().collect()
+    }
+
+    fn was_off(&self, number: u8) -> bool {
+        !self.machine.declared.is_empty() && !self.machine.declared.contains(&number)
     }
 
     fn view(&self, number: u8) -> Option<Target> {

@@ -1,6 +1,6 @@
 //! The hypervisor's own record of the machine: a run of chunks, in which markers say whose registers follow.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use wdbg_model::{Arch, File, ReadAt, ReadExt, Register, Registers, Window, registers::x86::*};
 
@@ -8,6 +8,7 @@ use super::Refusal;
 
 const PROLOG: u32 = 0;
 const EPILOG: u32 = 0xf000_0000;
+const PARTITION_LEVEL: u32 = 0x2000_8000;
 const PROCESSOR: u32 = 0x3000_1000;
 const TRUST_LEVEL: u32 = 0x3001_a000;
 const GENERAL: u32 = 0x3000_5000;
@@ -27,11 +28,25 @@ const CHUNK_LIMIT: usize = 1 << 20;
 /// By trust level, each with a set for every processor. One is empty where that level was not enabled.
 pub type Levels = BTreeMap<u8, Vec<Registers>>;
 
-pub fn read(state: &Window<File>) -> Result<Levels, Refusal> {
+pub struct Processors {
+    pub levels: Levels,
+    /// The levels that the record says the machine has, ahead of any registers.
+    pub declared: BTreeSet<u8>,
+    /// Whether the record could be followed to its end.
+    pub is_whole: bool,
+}
+
+pub fn read(state: &Window<File>) -> Result<Processors, Refusal> {
+    let (mut declared, mut is_whole) = (BTreeSet::new(), false);
     let (mut levels, mut processor, mut level, mut is_64_bit) = (Levels::new(), None, 0, false);
     for (id, data) in chunks(state) {
         match (id, processor) {
             (PROLOG, None) if data.u32(8) == Some(VENDOR_ARM) => return Err(Refusal::Arm64),
+            (EPILOG, _) => {
+                is_whole = true;
+                break;
+            }
+            (PARTITION_LEVEL, _) => declared.extend(data.u8(0)),
             (PROCESSOR, _) => (processor, level) = (data.u32(0).filter(|&it| it < PROCESSOR_LIMIT), 0),
             (TRUST_LEVEL, _) => level = data.u8(0).unwrap_or(0),
             (GENERAL | FLOATING_POINT | CONTROL | DEBUGGING | SEGMENTS | TABLES, Some(index))
@@ -53,13 +68,13 @@ pub fn read(state: &Window<File>) -> Result<Levels, Refusal> {
         all.resize(count, Registers::new(Arch::X64));
         all.iter_mut().filter(|_| !is_64_bit).for_each(|it| *it = it.as_x86());
     }
-    Ok(levels)
+    Ok(Processors { levels, declared, is_whole })
 }
 
 fn chunks(state: &Window<File>) -> impl Iterator<Item = (u32, Window<File>)> {
     let mut rest = state.part(state.u64(8).unwrap_or(u64::MAX), u64::MAX).part(CHUNK_HEADER_SIZE, u64::MAX);
     let next = move || {
-        let (id, size) = (rest.u32(0).filter(|&it| it != EPILOG)?, u64::from(rest.u32(4)?));
+        let (id, size) = (rest.u32(0)?, u64::from(rest.u32(4)?));
         let data = rest.part(CHUNK_HEADER_SIZE, size);
         rest = rest.part(CHUNK_HEADER_SIZE + size, u64::MAX);
         Some((id, data))

@@ -158,7 +158,8 @@ impl Store {
             }
             at += size;
         }
-        is_sound
+        // Entries fill a table exactly, since its free space is one of them.
+        is_sound && at == table.size()
     }
 
     fn read_key(&mut self, file: &File, place: Place, entry: &Window<File>) -> Option<Key> {

@@ -27,7 +27,11 @@ pub fn show(session: &Session, out: &mut Output) -> Result {
         let command = format!(".vtl {level}");
         out.text(" ").link(&command, &command).text(format_args!(" switches to {}.", role(*level)));
     }
-    out.line(if enabled.contains(&1) { "" } else { " There is no VTL1, because VBS was off." })
+    out.line(match enabled.contains(&1) {
+        true => "",
+        false if levels.was_off(1) => " There is no VTL1, because VBS was off.",
+        false => " No registers of VTL1 could be read.",
+    })
 }
 
 fn role(level: u8) -> &'static str {

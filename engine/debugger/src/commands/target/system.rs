@@ -68,9 +68,9 @@ pub fn greet_kernel(session: &Session, out: &mut Output) -> Result {
     let (system, now) = (session.target.system()?.system(), time::moment(session.host.now()));
     let is_wide = if session.arch().pointer_size() == 8 { "TRUE" } else { "FALSE" };
     out.text(format_args!(
-        "Connected to {} {} {}",
+        "Connected to {} {}{}",
         family_name(&system),
-        system.version[2],
+        build(&system, ""),
         processor_name(session)
     ));
     out.line(format_args!(" target at ({now}), ptr64 {is_wide}"))?;
@@ -115,7 +115,7 @@ fn show_version(session: &Session, out: &mut Output, system: &SystemInfo) -> Res
     }
     let kernel = session.kernel().ok();
     let word = if kernel.is_some() { "Kernel " } else { "" };
-    out.text(format_args!("{} {word}Version {} ", family_name(system), system.version[2]));
+    out.text(format_args!("{} {word}{}", family_name(system), build(system, "Version ")));
     if !system.service_pack.is_empty() {
         out.text(format_args!("({}) ", system.service_pack));
     }
@@ -135,6 +135,11 @@ fn show_version(session: &Session, out: &mut Output, system: &SystemInfo) -> Res
         let [base, list] = [it.base, it.module_list].map(|it| session.arch().format(it));
         out.line(format_args!("Kernel base = 0x{base} PsLoadedModuleList = 0x{list}"))
     })
+}
+
+/// Nothing if it is unknown, as the Secure Kernel's is.
+fn build(system: &SystemInfo, label: &str) -> String {
+    if system.version == [0; 3] { String::new() } else { format!("{label}{} ", system.version[2]) }
 }
 
 fn show_other_version(session: &Session, out: &mut Output, system: &SystemInfo) -> Result {

@@ -28,9 +28,13 @@ impl ReadAt for Metered {
 }
 
 fn target_of(written: &Written) -> (Target, Rc<Cell<usize>>) {
+    target_through(&PageCache::default(), written)
+}
+
+fn target_through(cache: &PageCache, written: &Written) -> (Target, Rc<Cell<usize>>) {
     let (file, meter) = (fs::File::open(written.path()).unwrap(), Rc::new(Cell::new(0)));
     let (size, reader) = (file.metadata().unwrap().len(), Box::new(Metered(file, meter.clone())));
-    let file = PageCache::default().add(HostFile { reader, size });
+    let file = cache.add(HostFile { reader, size });
     (wdbg_formats::open(file, "", Default::default()).unwrap(), meter)
 }
 
@@ -55,7 +59,7 @@ fn varied() -> Option<Order> {
     Some(order)
 }
 
-fn place_of(bytes: &[u8], part: &[u8]) -> usize {
+pub fn place_of(bytes: &[u8], part: &[u8]) -> usize {
     bytes.windows(part.len()).position(|it| it == part).unwrap()
 }
 
@@ -98,6 +102,15 @@ fn a_large_checkpoint_opens_without_being_read() {
     assert_eq!(target.modules().unwrap().loaded().len(), 2);
     assert_eq!(target.memory().unwrap().c_string(Machine::X64.far_page()).unwrap(), "far page");
     assert!(meter.get() < 1 << 20, "{} bytes were read", meter.get());
+}
+
+#[test]
+fn a_record_of_many_pages_is_expanded_once() {
+    let Some(written) = Order::of_guest("plain").map(|it| it.with("one record").write()) else { return };
+    let (target, meter) = target_through(&PageCache::with_pages(1), &written);
+    let before = meter.get();
+    assert!(target.physical_memory.unwrap().bytes(20 << 20, 1 << 20).unwrap() == [b'a'; 1 << 20]);
+    assert!(meter.get() - before < 1 << 20, "{} bytes were read", meter.get() - before);
 }
 
 #[test]
@@ -148,9 +161,15 @@ fn damage_costs_only_what_it_touches() {
             bytes[at] = 0x7f;
         })
     };
+    let end_table_early = |bytes: &mut Vec<u8>| {
+        let size = place_of(bytes, b"RamBlock32") - 19;
+        bytes[size..size + 4].fill(0);
+    };
     let cases = [
         (spoil(b"\xfd\xff\xff\xffpatterns", 3), &["damaged", "0x200000000"][..], true),
         (spoil(b"RamBlock32", 0), &["keys are damaged"], true),
+        (order.write().edited(end_table_early), &["keys are damaged"], true),
+        (varied().unwrap().with("gap").write(), &["lacks blocks"], false),
         (order.write().edited(|it| it.truncate(place_of(it, b"patterns"))), &["cut off"], true),
         (varied().unwrap().with("pending").write(), &["replay log"], false),
         // The older header names a log that has a write in it.

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::order::{guest_symbol, taken};
+use super::container::place_of;
+use super::order::{Order, guest_symbol, taken};
 use crate::support::{Console, assert_contains, fixture, sites, wdbg};
 
 fn level(file: &Path, number: &str) -> Console {
@@ -59,4 +60,27 @@ fn a_target_without_vtl1_says_why() {
     assert_contains(&level(&file, "1").refusal(), "(VBS) was off");
     assert_contains(&wdbg(&file).answer(".vtl 1"), "(VBS) was off");
     assert_contains(&level(&fixture("x64-crash/crash.dmp"), "1").refusal(), "Only a Hyper-V checkpoint");
+}
+
+#[test]
+fn a_broken_record_of_the_processors_is_not_blamed_on_vbs() {
+    let Some(order) = Order::of_guest("idle") else { return };
+    // The size of the last chunk of the first processor's VTL0.
+    let written = order.write().edited(|bytes| {
+        let at = place_of(bytes, b"\0\xb0\0\x30\x60\0\0\0");
+        bytes[at + 7] = 1;
+    });
+    let session = written.open().run([".vtl", ".vtl 1"]);
+    session.assert_notice(&["record of the processors"]);
+    session.answers.iter().for_each(|it| assert_contains(it, "No registers of VTL1 could be read"));
+}
+
+#[test]
+fn vtl1_opens_on_a_processor_that_has_it_and_claims_no_version() {
+    let Some(mut order) = Order::of_guest("idle") else { return };
+    order.processors.reverse();
+    let written = order.write();
+    let text = written.open().with("--vtl", "1").text(&["k"]);
+    assert_contains(&text, "securekernel!SkiDispatchLoop");
+    assert_contains(&text, "Windows Kernel MP (2 procs)");
 }
