@@ -46,6 +46,11 @@ pub trait Execution {
         None
     }
 
+    /// For an onlooker, while another drives it. Few back ends say.
+    fn is_running(&self) -> Option<bool> {
+        None
+    }
+
     /// What a failed attempt to leave it has left in it, each in a few words.
     fn still_armed(&self) -> Vec<String> {
         Vec::new()

@@ -65,6 +65,14 @@ impl Control {
         self.ask(Operation::BeginArm).map(drop)
     }
 
+    /// A provider that has failed may have paused the processor, or caught an exception, and never said so.
+    pub fn hold(&self) -> Option<&'static str> {
+        match self.phase {
+            Phase::Running => self.provider.failure().map(|_| "perhaps a hold on the processor"),
+            _ => Some("the hold on the processor"),
+        }
+    }
+
     pub fn let_go(&mut self) -> io::Result<()> {
         self.ask(if self.phase == Phase::Arming { Operation::FinishArm } else { Operation::Release })
             .map(drop)

@@ -19,6 +19,8 @@ use crate::slots::{CONTROL, STATUS, Slots};
 
 const BREAKPOINT: u32 = 0x8000_0003;
 const SINGLE_STEP: u32 = 0x8000_0004;
+const PUSHF: u8 = 0x9c;
+const LONGEST_INSTRUCTION: u64 = 15;
 /// In DR7.
 const ENABLED: u64 = 0xff;
 const CR3_FRAME: u64 = 0x000f_ffff_ffff_f000;
@@ -38,6 +40,8 @@ pub struct Processor {
     /// The physical address of each `int 3`, by its virtual one.
     planted: BTreeMap<u64, u64>,
     is_stepping: bool,
+    /// Where each step began whose trap flag the guest has saved out of reach.
+    strays: Vec<u64>,
 }
 
 impl Processor {
@@ -53,8 +57,8 @@ impl Processor {
         paging.set(x86::CR3, Some(root));
         paging.set(x86::CR4, Some(memory.shape.cr4.unwrap_or(0)));
         let tables = Rc::new(PageTables::of(&paging, memory.clone()).expect("x64 with a root"));
-        control.pause()?;
-        let found = memory.note_stop().and_then(|()| control.read_registers()).and_then(|it| {
+        let paused = control.pause().and_then(|()| memory.note_stop());
+        let found = paused.and_then(|()| control.read_registers()).and_then(|it| {
             match it.get(DEBUG[CONTROL]).is_some_and(|it| it & ENABLED != 0) {
                 true => {
                     refuse("VTL1's debug registers are in use, by another debugger or by an earlier session.")
@@ -62,8 +66,16 @@ impl Processor {
                 false => Ok(it),
             }
         });
-        let found = found.inspect_err(|_| drop(control.let_go()))?;
-        let (slots, planted, is_stepping) = Default::default();
+        let found = found.or_else(|cause| {
+            if control.phase != Phase::Running {
+                control.let_go().ok();
+            }
+            control
+                .hold()
+                .map(|hold| refuse(format!("{cause} Still armed in VTL1: {hold}.")))
+                .unwrap_or(Err(cause))
+        })?;
+        let (slots, planted, is_stepping, strays) = Default::default();
         let known = found.clone();
         Ok(Processor {
             control,
@@ -75,6 +87,7 @@ impl Processor {
             slots,
             planted,
             is_stepping,
+            strays,
         })
     }
 
@@ -180,10 +193,10 @@ impl Processor {
         self.control.write_registers(&mut self.known, &new)
     }
 
-    /// Takes out as much as it can. The machine is let go only if that is everything, since it would crash at a trap.
+    /// Takes out as much as it can. The machine is let go only if no trap is left, since it would crash at one.
     pub fn leave(&mut self) -> io::Result<()> {
         self.memory.provider.patience.set(HASTE);
-        if self.is_running() && self.traps_left().is_empty() {
+        if self.still_armed().is_empty() {
             return Ok(());
         }
         // A write may have been refused because a register no longer held what it did.
@@ -200,12 +213,14 @@ impl Processor {
             self.memory.note_run();
             results.push(self.control.let_go());
         }
+        results.push(refuse("The guest has saved the trap flag of a step, and may yet trap on it."));
         if self.still_armed().is_empty() { Ok(()) } else { results.into_iter().collect() }
     }
 
     pub fn still_armed(&self) -> Vec<String> {
-        let held = (!self.is_running()).then(|| "the hold on the processor".into());
-        self.traps_left().into_iter().chain(held).collect()
+        let strays =
+            self.strays.iter().map(|it| format!("perhaps a copy of the trap flag, from the step at {it:#x}"));
+        self.traps_left().into_iter().chain(strays).chain(self.control.hold().map(String::from)).collect()
     }
 
     fn traps_left(&self) -> Vec<String> {
@@ -218,11 +233,51 @@ impl Processor {
     }
 
     fn take_stop(&mut self) -> io::Result<EventKind> {
+        let step = self.is_stepping.then(|| self.ip());
         self.known = self.control.read_registers()?;
         self.tables.set_root(self.known.get(x86::CR3).unwrap_or(0));
         let kind = self.cause();
+        let (has_stepped, has_flag) =
+            (self.has_stepped(), self.known.get(x86::FLAGS).unwrap_or(0) & TRAP_FLAG != 0);
+        // A copy has come back into the flags, where it can be cleared.
+        self.is_stepping |= step.is_none() && has_stepped && has_flag && self.strays.pop().is_some();
         self.apply(self.slots, false)?;
-        self.memory.note_stop().map(|()| kind)
+        self.memory.note_stop()?;
+        // If a step is cut short and its flag is gone, a handler has the flag in its frame.
+        let stray =
+            step.filter(|&start| if has_stepped { self.clear_copy(start).is_err() } else { !has_flag });
+        self.strays.extend(stray.filter(|it| !self.strays.contains(it)));
+        Ok(kind)
+    }
+
+    /// Of the trap flag, if the instruction that has just been stepped has made one.
+    fn clear_copy(&mut self, start: u64) -> io::Result<()> {
+        let code = self.tables.bytes_up_to(start, LONGEST_INSTRUCTION);
+        // The prefixes that size an operand.
+        let prefixes = code.iter().take_while(|it| matches!(it, 0x66 | 0x40..=0x4f)).count();
+        match code[prefixes..] {
+            [PUSHF, ..] => {
+                let at = self.known.sp().unwrap_or(0).wrapping_add(1);
+                match self.tables.u8(at) {
+                    Some(byte) if byte & 1 == 1 => self.write_memory(at, &[byte & !1]),
+                    _ => Ok(()),
+                }
+            }
+            // `syscall`
+            [0x0f, 0x05, ..] => {
+                let (mut new, r11) = (self.known.clone(), x86::general(11));
+                let Some(flags) = new.get(r11) else {
+                    return refuse("The control provider cannot read r11.");
+                };
+                new.set(r11, Some(flags & !TRAP_FLAG));
+                self.control.write_registers(&mut self.known, &new)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn has_stepped(&self) -> bool {
+        self.known.get(DEBUG[STATUS]).unwrap_or(0) & HAS_STEPPED != 0
     }
 
     fn cause(&self) -> EventKind {
@@ -232,7 +287,7 @@ impl Processor {
             is_first_chance: true,
         };
         // DR6 may name the slot of the next instruction too, which has not been met yet.
-        let has_stepped = self.is_stepping && self.known.get(DEBUG[STATUS]).unwrap_or(0) & HAS_STEPPED != 0;
+        let has_stepped = self.is_stepping && self.has_stepped();
         let is_met = |it: &Trap| !it.is_on_code() || it.address == ip && !has_stepped;
         let met = Vec::from_iter(self.slots.met(&self.known).filter(is_met));
         match self.control.phase {

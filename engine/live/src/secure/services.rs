@@ -145,6 +145,10 @@ impl Execution for Live {
         self.told(self.steer(|_| Ok(()))).err()
     }
 
+    fn is_running(&self) -> Option<bool> {
+        Some(self.processor.borrow().is_running())
+    }
+
     fn still_armed(&self) -> Vec<String> {
         self.processor.borrow().still_armed()
     }

@@ -112,6 +112,7 @@ fn stops_steps_reads_and_resumes() {
         ])
         .answers;
     assert_eq!(modules, "securekernel\nskci");
+    assert_contains(&bench.console().text(&[]), "Connected to Windows x64 target");
     assert_contains(&secret, "only VTL1 sees this");
     assert_contains(&hit, "Breakpoint 0 hit\nsecurekernel!SkAdd:");
     let stack = sites(&frames(&stack)).join(" ");
@@ -285,6 +286,38 @@ fn a_failure_to_leave_is_told_at_q_and_at_the_end_of_the_input() {
     assert_contains(&Console::of(bench.spoilt(CONTROL, "dies")).text(&[&bench.spoil(), "q"]), told);
     let output = Console::of(bench.spoilt(CONTROL, "dies")).output(&[&bench.spoil()]);
     assert_contains(&String::from_utf8_lossy(&output.stderr), told);
+}
+
+#[test]
+fn a_pause_whose_reply_is_garbled_may_hold_the_processor() {
+    let Some(bench) = Bench::new() else { return };
+    let refusal = bench.spoilt_from_the_start(CONTROL, "garbles-pause").refusal();
+    assert_contains(&refusal, "Still armed in VTL1: perhaps a hold on the processor.");
+}
+
+#[test]
+fn a_trap_flag_that_a_step_copies_is_cleared_or_named() {
+    let Some(mut bench) = Bench::new().map(Bench::with_writes) else { return };
+    // What the fault disguises, and then `pop rax; xor eax, eax; ret`.
+    bench.console().answer("eb KiSystemCall64 68 46 03 00 00 41 bb 46 03 00 00 58 31 c0 c3");
+    let steps = r#"ba e1 KiSystemCall64; g; bc *; t; t; .printf "[%x %x]\n", poi(@rsp), @r11"#;
+    let run = |bench: &Bench, commands: &[&str]| {
+        bench.spoilt_from_the_start(MEMORY, "copies-trap-flag").text(commands)
+    };
+    let text = run(&bench, &[steps, "q"]);
+    assert!(text.contains("[246 246]") && !text.contains("Still armed"), "{text}");
+
+    bench.profile["allow_memory_writes"] = false.into();
+    let text = run(&bench, &[steps, "q"]);
+    assert_contains(&text, "[346 246]");
+    let start = bench.guest.symbol("securekernel!KiSystemCall64");
+    assert_contains(&text, &format!("VTL1: perhaps a copy of the trap flag, from the step at {start:#x}."));
+    bench.guest.assert_runs();
+
+    // As `popf` would bring it back.
+    bench.profile["allow_register_writes"] = true.into();
+    let text = run(&bench, &[steps, "r efl = @efl | 100; g", "? @efl & 100", "q"]);
+    assert!(text.contains("Evaluate expression: 0 =") && !text.contains("Still armed"), "{text}");
 }
 
 #[test]
