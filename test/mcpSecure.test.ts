@@ -33,6 +33,10 @@ async function start() {
   const folder = folderWith({
     "plain.json": JSON.stringify(plain),
     "writable.json": JSON.stringify({ ...plain, allow_memory_writes: true }),
+    "garbling.json": JSON.stringify({
+      ...plain,
+      control_transport: `${meddle} garbles-pause "${trigger}" ${plain.control_transport}`,
+    }),
     "stubborn.json": JSON.stringify({
       ...plain,
       control_transport: `${meddle} refuses-writes "${trigger}" ${plain.control_transport}`,
@@ -132,7 +136,7 @@ suiteWith(["guest"], "the Secure Kernel of the test guest", () => {
     const { ok, call, refusal, plain, folder, isRunning } = await start();
     const own = path.join(folderWith({ "own.json": JSON.stringify(plain) }), "own.json");
     for (const [args, cause] of [
-      [{ profile: own }, '["plain", "stubborn", "writable"]'],
+      [{ profile: own }, '["garbling", "plain", "stubborn", "writable"]'],
       [{ profile: path.relative(folder, own) }, "no such profile"],
       [{ allow_memory_writes: true }, "unknown field"],
       [{ live_transport: "false" }, "`live_transport` is not the profile's"],
@@ -215,7 +219,7 @@ suiteWith(["guest"], "the Secure Kernel of the test guest", () => {
 
   test("is called from NT through the hypervisor, and both are traced", async () => {
     const { ok, guest } = await start();
-    await ok("attach_kernel", { gdb: guest.address });
+    await ok("attach_kernel", { connection: `gdb:${guest.address}` });
     await ok("sk_call_trace", { max_calls: 4 });
     await ok("go");
     const calls = (await ok("sk_call_trace_read", { stop: true })).records;
@@ -245,12 +249,15 @@ suiteWith(["guest"], "the Secure Kernel of the test guest", () => {
 
   test("is offered to a kernel debugger", async () => {
     const { ok, refusal, guest, status, isRunning } = await start();
-    const { connection } = await ok("open_sk_kd", { profile: "plain" });
+    const { connection, ...offered } = await ok("open_sk_kd", { profile: "plain" });
+    const state = async () => (await status(offered.session_id)).target_state;
+    expect([offered.target_state, await state(), await isRunning()]).toEqual(["stopped", "stopped", false]);
     expect(await refusal("registers")).toContain("belongs to the debugger");
     const commands = `bp ${ADD}; g; da ${SECRET}; q`;
     const flags = ["-k", connection, "--offline", "-y", guest.folder, "-c", commands];
     const { stdout } = await promisify(execFile)(wdbg, flags);
     expect(stdout).toMatch(/Breakpoint 0 hit[^]*only VTL1 sees this/);
+    await expect.poll(state).toBe("running");
     expect(await ok("end_session")).toMatchObject({ released: true });
     expect(await isRunning()).toBe(true);
 
@@ -258,6 +265,56 @@ suiteWith(["guest"], "the Secure Kernel of the test guest", () => {
     await expect.poll(async () => (await status(session_id)).target_state, { timeout: 30_000 }).toBe("gone");
     expect(await refusal("registers")).toContain("No debugger was connected in time");
     expect(await isRunning()).toBe(true);
+  });
+
+  test("leaves a trace its two debug registers", async () => {
+    const { ok, refusal } = await start();
+    await ok("open_sk_debugger", { profile: "plain" });
+    const { epoch } = await ok("sk_live_registers");
+    const address = "securekernel!SkiUnexpectedTrap";
+    const one = { address, bytes: (await ok("sk_live_read_memory", { address, size: 1 })).data };
+    const { trace_id } = await ok("sk_service_trace", { epoch, service: 99 });
+    const three = { ...one, additional_breakpoints: [one, one] };
+    expect(await refusal("sk_live_arm", three)).toContain("A trace has 2 of the 4");
+    await ok("sk_live_arm", { ...one, additional_breakpoints: [one] });
+    await ok("sk_live_continue", { epoch: (await ok("sk_live_break")).epoch });
+    expect(await ok("sk_service_trace_read", { trace_id })).toMatchObject({ armed: true });
+    await ok("sk_service_trace_read", { trace_id, stop: true });
+    await ok("sk_live_arm", three);
+  });
+
+  test("says why a step has failed", async () => {
+    const { ok, refusal, trigger } = await start();
+    await ok("open_sk_debugger", { profile: "stubborn" });
+    const step = async () => refusal("sk_live_step", { epoch: (await ok("sk_live_registers")).epoch });
+    await ok("execute", { command: "~0f" });
+    expect(await step()).toContain("frozen");
+    await ok("execute", { command: "~0u" });
+    fs.writeFileSync(trigger, "");
+    expect(await step()).toMatch(/^The step has failed[^]*access is denied/);
+  });
+
+  test("may be held, if the reply to a pause is garbled", async () => {
+    const { ok, trigger } = await start();
+    await ok("open_sk_live_control", { profile: "garbling" });
+    fs.writeFileSync(trigger, "");
+    expect((await ok("sk_live_break")).stop.reason).toBe("lost");
+    const still_armed = ["perhaps a hold on the processor"];
+    expect(await ok("end_session")).toMatchObject({ released: false, still_armed });
+  });
+
+  test("may keep its breakpoints if the session's process dies, and so may NT", async () => {
+    for (const [tool, risk] of [
+      ["open_sk_debugger", "may still be armed"],
+      ["attach_kernel", "until a debugger attaches again"],
+    ]) {
+      const { ok, refusal, status, guest } = await start();
+      const target = tool === "attach_kernel" ? { connection: `gdb:${guest.address}` } : { profile: "plain" };
+      const { session_id } = await ok(tool, target);
+      process.kill((await status(session_id)).engine_pid, "SIGKILL");
+      await expect.poll(async () => (await status(session_id)).live).toBe(false);
+      expect(await refusal("registers", { session_id })).toContain(risk);
+    }
   });
 
   test("says what is still armed when it cannot be left", async () => {

@@ -184,10 +184,18 @@ impl Full {
         let (session, answer) =
             self.start(opener(Job::Offer(Box::new(Offer { connection, patience })))).await?;
         let (session_id, connection) = (session.id.clone(), answer.text);
-        let text = format!("Start the debugger with -k {connection}\nsession_id: {session_id}");
+        let text = format!(
+            "The machine is paused until a debugger connects. Start one with -k {connection}\nsession_id: {session_id}"
+        );
         Ok(ToolResult::with_data(
             text,
-            &openers::Offered { session_id, kind: session.kind.into(), target, connection },
+            &openers::Offered {
+                session_id,
+                kind: session.kind.into(),
+                target,
+                target_state: TargetState::Stopped,
+                connection,
+            },
         ))
     }
 
@@ -248,12 +256,11 @@ impl Full {
         let ended = session.end("end_session ended it").await.expect("no panic");
         let how = match &ended.still_armed[..] {
             [] if ended.released => String::new(),
-            [] if session.kind == secure::KIND => {
-                " Its process did not respond, and was killed. Any of its breakpoints may still be armed."
-                    .into()
+            [] if ended.worker_terminated => {
+                session.with_risk(" Its process did not respond, and was killed") + "."
             }
-            [] => " Its process did not respond, and was killed.".into(),
-            armed => format!(" The target was not released. Still armed: {}.", armed.join("; ")),
+            [] => session.with_risk(" Its process died") + ".",
+            armed => format!(" The target was not left as it was found. Still armed: {}.", armed.join("; ")),
         };
         Ok(ToolResult::with_data(format!("Session {} is closed.{how}", ended.session_id), &ended))
     }

@@ -60,12 +60,17 @@ pub fn offer(host: &NativeHost<Agent>, Offer { connection, patience }: Offer) ->
     let mut listener = Listener::bind("127.0.0.1:0", false).map_err(failed)?;
     let target =
         wdbg_live::connect(&connection, Stdio::Captured, host, Notices::default()).map_err(failed)?;
-    host.ui.announce(Some(TargetState::Running));
+    let announce = || {
+        let is_running = target.execution.as_ref().and_then(|it| it.is_running()) == Some(true);
+        host.ui.announce(Some(if is_running { TargetState::Running } else { TargetState::Stopped }));
+    };
+    announce();
     answer(ToolResult { text: listener.connection(), structured: None, is_error: false });
 
     let [before, after] = patience.map(|limit| move || limit.map(|it| Instant::now() + it));
     let deadline = Cell::new(before());
     let is_over = || {
+        announce();
         let job = host.ui.jobs.try_recv();
         if job.is_ok() {
             answer(Category::Debugger.because("This session belongs to the debugger that it serves.").into());

@@ -17,7 +17,9 @@ use wdbg_protocol::tools::{
 };
 
 use super::{
+    kernels,
     log::Log,
+    secure,
     worker::{self, GRACE, Job, Note, Order},
 };
 use crate::subprocess::Subprocess;
@@ -53,7 +55,8 @@ struct Inner {
     target_state: Option<TargetState>,
     /// That of the process that is debugged.
     target_id: Option<u32>,
-    still_armed: Vec<String>,
+    /// `None` until the worker has left its target.
+    still_armed: Option<Vec<String>>,
 }
 
 struct Running {
@@ -94,7 +97,7 @@ impl Session {
                 running: None,
                 target_state: None,
                 target_id: None,
-                still_armed: Vec::new(),
+                still_armed: None,
             }),
             has_exited: watch::Sender::new(false),
             log,
@@ -161,11 +164,12 @@ impl Session {
                 session.exit().await;
             }
             let waited_ms = millis(start.elapsed());
-            let still_armed = session.inner().still_armed.clone();
+            let still_armed = session.inner().still_armed.clone().unwrap_or_default();
             if !still_armed.is_empty() {
                 session.log(Level::Error, "the target was left with something armed");
             }
-            let (worker_terminated, released) = (!released, released && still_armed.is_empty());
+            let (worker_terminated, released) =
+                (!released, released && still_armed.is_empty() && session.risk().is_none());
             Ended { session_id: session.id.clone(), released, worker_terminated, still_armed, waited_ms }
         })
     }
@@ -209,6 +213,23 @@ impl Session {
                 format!("The session is closed: {why}. Open its target again."),
             )),
         }
+    }
+
+    /// Once its process has ended: what that may have done to a machine that it did not leave.
+    pub fn risk(&self) -> Option<&'static str> {
+        match self.kind {
+            _ if self.inner().still_armed.is_some() => None,
+            secure::KIND => Some("Any of its breakpoints may still be armed"),
+            kernels::KIND => {
+                Some("The machine may be stopped, or keep breakpoints, until a debugger attaches again")
+            }
+            _ => None,
+        }
+    }
+
+    /// Neither the text nor the result has a last full stop.
+    pub fn with_risk(&self, ending: &str) -> String {
+        self.risk().map_or(ending.into(), |risk| format!("{ending}. {risk}"))
     }
 
     pub fn status(&self, current: bool) -> SessionStatus {
@@ -264,18 +285,20 @@ impl Session {
                 ),
                 Note::Target(state) => self.inner().target_state = state,
                 Note::TargetId(id) => self.inner().target_id = id,
-                Note::StillArmed(armed) => self.inner().still_armed = armed,
+                Note::StillArmed(armed) => self.inner().still_armed.get_or_insert_default().extend(armed),
                 Note::Quit => drop(self.end("a command quit it")),
             }
         }
         let status = self.inner().process.end();
         let has_cleanup = self.inner().running.as_ref().is_some_and(|it| it.cleanup_deadline.is_some());
         let cleanup = if has_cleanup { " The `always` steps may not have run." } else { "" };
-        let message = format!("The session's process ended ({status}).{cleanup} Open its target again.");
+        let ending = self.with_risk(&format!("The session's process ended ({status})"));
+        let message = format!("{ending}.{cleanup} Open its target again.");
         self.deliver(Err(self.failure(Category::WorkerLost, message)));
         if self.state().is_live() {
             self.log(Level::Error, format!("the process died ({status})"));
-            self.inner().enter(State::Closed { why: format!("its process died ({status})") });
+            let why = self.with_risk(&format!("its process died ({status})"));
+            self.inner().enter(State::Closed { why });
         }
         self.has_exited.send_replace(true);
     }

@@ -101,12 +101,18 @@ impl Supervisor {
     }
 
     pub async fn end_all(&self) {
-        let end = |session: &Arc<Session>| (session.state().is_live(), session.end("the client has gone"));
+        let end = |session: &Arc<Session>| {
+            (session.clone(), session.state().is_live(), session.end("the client has gone"))
+        };
         let endings = Vec::from_iter(self.sessions().iter().map(end));
-        for (was_live, ending) in endings {
+        for (session, was_live, ending) in endings {
             // The client can no longer be told, and the operator must know.
             for armed in ending.await.into_iter().flat_map(|it| it.still_armed).filter(|_| was_live) {
                 writeln!(io::stderr(), "wdbg: a target was left with {armed}").ok();
+            }
+            if let Some(risk) = session.risk() {
+                writeln!(io::stderr(), "wdbg: the process of {} died or was killed. {risk}.", session.id)
+                    .ok();
             }
         }
     }

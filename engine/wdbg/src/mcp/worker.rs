@@ -121,8 +121,8 @@ pub fn serve() -> Result<()> {
     }
     if let Some(session) = &mut worker.session {
         session.leave_target(None);
-        tell_parent(&Note::StillArmed(session.still_armed()));
     }
+    tell_parent(&Note::StillArmed(worker.session.iter().flat_map(Session::still_armed).collect()));
     Ok(())
 }
 
@@ -256,6 +256,14 @@ fn call(
             match tools::call(session, tool, arguments) {
                 result if result.is_error => result,
                 result => return Ok(run_on(agent, session, result)),
+            }
+        }
+        // Why a step could not be made is in the session's output.
+        sk_live::STEP => {
+            monitor.forget_error();
+            match tools::call(session, tool, arguments) {
+                _ if monitor.ends_in_error() && session.can_run() => monitor.report(session, None),
+                result => result,
             }
         }
         live::WAIT_FOR_STOP | sk_live::WAIT => {

@@ -71,11 +71,11 @@ impl Monitor {
         RunReport { output, output_truncated, ..report }
     }
 
-    pub(super) fn forget_error(&self) {
+    pub fn forget_error(&self) {
         self.tail.borrow_mut().ends_in_error = false;
     }
 
-    pub(super) fn ends_in_error(&self) -> bool {
+    pub fn ends_in_error(&self) -> bool {
         self.tail.borrow().ends_in_error
     }
 }

@@ -147,7 +147,12 @@ impl Query for Step {
             .flatten()
             .map(|it| address(session, it, 0))
             .collect::<Result<Vec<_>>>()?;
+        let stop_count = session.stop_count();
         session.advance(Movement::Into(Pace::Instruction), 0);
+        // If the target is lost, the notes say how.
+        if !session.can_run() || session.stop_count() == stop_count {
+            return refuse("The step has failed.");
+        }
         let as_expected = (!goals.is_empty()).then(|| goals.contains(&ip(session)));
         Ok(Held { as_expected, ..Registers {}.answer(session, notes)? })
     }

@@ -25,6 +25,7 @@ use crate::tools::{
 };
 
 pub const ARM: &str = "sk_live_arm";
+pub const STEP: &str = "sk_live_step";
 pub const WAIT: &str = "sk_live_wait";
 pub const BREAK: &str = "sk_live_break";
 
@@ -68,7 +69,7 @@ pub static TOOLS: &[Tool] = &[
         Destructive,
     ),
     row::<held::Step>(
-        "sk_live_step",
+        STEP,
         "Step in VTL1",
         "Runs one instruction of the Secure Kernel, and gives the new stop with its new epoch.",
         Destructive,
@@ -94,7 +95,7 @@ pub static RESUMPTIONS: &[Tool] = &[
     row::<runs::Continue>(
         "sk_live_continue",
         "Continue VTL1",
-        "Clears the breakpoints and lets the Secure Kernel run. sk_live_arm can then set others.",
+        "Clears the breakpoints and lets the Secure Kernel run. sk_live_arm can then set others. A trace stays armed.",
         Destructive,
     ),
     row::<runs::ToHardware>(

@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wdbg_model::SecureConnection;
 
-use crate::tools::{Access::Destructive, Category, Failure, Tool, schema, sessions::Opened};
+use crate::tools::{
+    Access::Destructive, Category, Failure, Tool, live::TargetState, schema, sessions::Opened,
+};
 
 pub const CONTROL: &str = "open_sk_live_control";
 pub const DEBUGGER: &str = "open_sk_debugger";
@@ -36,7 +38,8 @@ pub static TOOLS: &[Tool] = &[
         name: KD,
         title: "Offer a Secure Kernel to WinDbg",
         description: "Offers the Secure Kernel of a `profile` to a kernel debugger on this machine, and gives the \
-                      `connection` for its -k. The session takes no calls but session_status and end_session.",
+                      `connection` for its -k. The machine is paused until one connects. The session takes no \
+                      calls but session_status and end_session.",
         access: Destructive,
         input: schema::<Open>,
         output: Some(schema::<Offered>),
@@ -87,6 +90,8 @@ pub struct Offered {
     pub session_id: String,
     pub kind: String,
     pub target: String,
+    /// It is stopped until a debugger connects.
+    pub target_state: TargetState,
     /// What WinDbg takes after -k.
     pub connection: String,
 }

@@ -14,7 +14,7 @@ use wdbg_model::{Access, AccessKind};
 use super::{
     ensure_bytes, ensure_present,
     openers::{Mode, NO_REDIRECT},
-    present_epoch,
+    present_epoch, traces,
 };
 use crate::tools::{
     inspect::{
@@ -156,6 +156,12 @@ fn replace(session: &mut Session, mut wanted: Vec<Guarded>, access: Option<Acces
         let place = address(session, &guarded.address, 0)?;
         ensure_bytes(session, place, "bytes", &guarded.bytes)?;
         places.insert(slot, place);
+    }
+    let taken = traces::debug_registers(session);
+    if access.is_some() && places.len() + taken > HARDWARE_LIMIT as usize {
+        return refuse(format_args!(
+            "A trace has {taken} of the {HARDWARE_LIMIT} debug registers, so nothing was done. Ask for fewer breakpoints, or disarm it with `stop` of its _read tool."
+        ));
     }
     session.breakpoint_rows().iter().for_each(|it| _ = session.remove_breakpoint(it.id));
     let mut breakpoints = Vec::new();
