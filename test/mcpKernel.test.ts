@@ -138,6 +138,14 @@ suiteWith(["guest"], "a live kernel over MCP", () => {
     expect(await ok("pool_trace_read")).toMatchObject({ armed: false, allocations: { length: 3 } });
   });
 
+  test("a trace gives way when the kernel has no room for more breakpoints", async () => {
+    const { ok, run } = await attach();
+    await ok("pool_trace", { module: "hoard" });
+    await run(".for (r $t0 = 0; @$t0 < 0n30; r $t0 = @$t0 + 1) { bp widget + 0x800 + @$t0 }");
+    expect(await run("ed nt!Request 5; g nt!KiRequestDone")).toMatch(/A trace goes without.*KiRequestDone:/s);
+    expect((await ok("pool_trace_read")).allocations).toMatchObject([{ tag: "Hrd1", address: null }]);
+  });
+
   test("a break-in spoils no record of a trace", async () => {
     const { ok, run } = await attach();
     await run('bp nt!KiRequestDone "ed nt!Request 5; gc"; ed nt!Request 5');

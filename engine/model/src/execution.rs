@@ -14,7 +14,8 @@ pub trait Execution {
     /// Waits for the running target to stop by itself.
     fn wait(&self, timeout: Duration) -> io::Result<Option<Event>>;
 
-    /// Stops the running target, with [`EventKind::Halted`] unless another event comes first.
+    /// Stops the running target, with [`EventKind::Halted`] unless another event comes first. An error of the kind
+    /// `WouldBlock` says that it has not stopped yet, and may be asked again.
     fn halt(&self) -> io::Result<Event>;
 
     fn resume(&self, how: &Resume) -> io::Result<()>;
@@ -59,6 +60,11 @@ pub trait Execution {
     /// What the program has printed since the last call, if that is captured. It may be running.
     fn take_output(&self) -> String {
         String::new()
+    }
+
+    /// Whether it heeds [`Resume::frozen`].
+    fn can_freeze(&self) -> bool {
+        true
     }
 
     /// Raises or lowers the system's own suspend count of a thread.

@@ -72,6 +72,10 @@ pub struct Cli {
     #[arg(short = 'g')]
     skips_start: bool,
 
+    /// Stop a kernel as soon as it has restarted
+    #[arg(short = 'd')]
+    breaks_at_boot: bool,
+
     /// Quit when the process exits
     #[arg(short = 'G')]
     pub quits_on_exit: bool,
@@ -122,8 +126,8 @@ pub struct Cli {
     pub log: Option<String>,
 }
 
-/// Flags of cdb that switch off what `wdbg` never does.
-const HARMLESS: [&str; 3] = ["-noshell", "-nosqm", "-snul"];
+/// Flags of cdb and kd that switch off what `wdbg` never does, or on what it always does.
+const HARMLESS: [&str; 5] = ["-b", "-bonc", "-noshell", "-nosqm", "-snul"];
 
 impl Cli {
     pub fn from_cdb_arguments() -> Self {
@@ -170,6 +174,7 @@ impl Cli {
     pub fn filter_commands(&self) -> Vec<String> {
         let fixed = [
             (self.skips_start, "sxi ibp"),
+            (self.breaks_at_boot, "sxe iml"),
             (self.quits_on_exit, "sxd epr"),
             (self.spares_first_chance, "sxd av"),
         ];
@@ -182,7 +187,19 @@ impl Cli {
 
 /// Gives a flag of several letters its second dash. What follows the program's name is the program's, and stays as it is.
 pub fn cdb_arguments(command: &clap::Command, given: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let mut given = given.peekable();
+    let given = Vec::from_iter(given);
+    // Any other flag's error would repeat it, and its key.
+    let is_astray = |pair: &[OsString]| {
+        let text = pair[1].to_string_lossy().to_lowercase();
+        pair[0] != "-k" && text.starts_with("net:") && text.contains("key=")
+    };
+    if given.windows(2).any(is_astray) {
+        command
+            .clone()
+            .error(clap::error::ErrorKind::InvalidValue, "a kernel's connection string goes after -k")
+            .exit();
+    }
+    let mut given = given.into_iter().peekable();
     let mut arguments = Vec::from_iter(given.next());
     while let Some(argument) = given.next() {
         let Some(name) = argument.to_str().and_then(|it| it.strip_prefix('-')).filter(|it| *it != "-") else {

@@ -17,11 +17,12 @@ use crate::{
 const KEY_VARIABLE: &str = "WINDBG_VSCODE_KDNET_KEY";
 
 /// The console's flags that are for processes, or for commands.
-const CONSOLE_ONLY: [&str; 17] = [
+const CONSOLE_ONLY: [&str; 18] = [
     "program",
     "process_id",
     "process_name",
     "skips_start",
+    "breaks_at_boot",
     "quits_on_exit",
     "detaches_on_quit",
     "spares_debug_heap",

@@ -59,7 +59,10 @@ impl Machine<'_> {
             EventKind::Rebooted => {
                 self.session.control.traps.clear();
                 self.session.control.resting.clear();
-                self.session.unresolve_breakpoints();
+                // It may be only the connection that was lost.
+                if !self.session.has_same_modules() {
+                    self.session.unresolve_breakpoints();
+                }
                 self.session.follow_modules()?;
                 greet_kernel(self.session, self.out)?;
                 show_system(self.session, self.out)?;
@@ -222,6 +225,16 @@ impl Session {
         for named in NAMED.iter().filter(|it| it.name == name) {
             self.set_up.filters.change(named.cause, |it| it.response = response);
         }
+    }
+
+    fn has_same_modules(&self) -> bool {
+        let listed = self.target.modules().map(|it| it.loaded()).unwrap_or_default();
+        let is_known = |it: &Module| {
+            self.modules
+                .at(it.base)
+                .is_some_and(|known| (known.info.base, known.info.image) == (it.base, it.image))
+        };
+        listed.len() == self.modules.loaded.len() && listed.iter().all(is_known)
     }
 
     pub(super) fn set_initial_break(&mut self, breaks: bool) {

@@ -11,6 +11,7 @@ use crate::{LineKind, Session, commands::Positions, error::Error, output::Output
 pub(super) const POLL: Duration = Duration::from_millis(20);
 /// How long the other threads wait for one to get past a trap. Its instruction may be waiting for them.
 const POLLS_ALONE: u32 = 25;
+const HALT_PATIENCE: Duration = Duration::from_secs(60);
 
 /// Why a motion did not end as it was meant to.
 pub(super) enum Interruption {
@@ -273,10 +274,25 @@ impl<'a> Machine<'a> {
 
     fn set_traps(&mut self, execution: &dyn Execution, wanted: &BTreeSet<Trap>) -> Moved {
         self.session.remove_traps_but(wanted);
-        for &trap in wanted {
-            if !self.session.control.traps.contains(&trap) {
-                execution.set_trap(trap).map_err(|error| self.session.refused_trap(trap, &error))?;
-                self.session.control.traps.insert(trap);
+        let mut missing = Vec::from_iter(wanted.difference(&self.session.control.traps).copied());
+        // Where there is not room for all, a trace gives way.
+        let traced = BTreeSet::from_iter(self.session.control.traces.traps());
+        missing.sort_by_key(|it| traced.contains(it));
+        for trap in missing {
+            match execution.set_trap(trap) {
+                Ok(()) => _ = self.session.control.traps.insert(trap),
+                Err(error) if traced.contains(&trap) => {
+                    self.session
+                        .control
+                        .traces
+                        .disarm_within(&(trap.address..trap.address.saturating_add(1)));
+                    let site = self.session.modules.locate(trap.address);
+                    self.out.aside(
+                        LineKind::Notice,
+                        format_args!("*** A trace goes without its breakpoint at {site}: {error}"),
+                    );
+                }
+                Err(error) => return Err(self.session.refused_trap(trap, &error).into()),
             }
         }
         Ok(())
@@ -294,13 +310,32 @@ impl<'a> Machine<'a> {
             polls_left -= u32::from(polls.is_some());
             errand = self.session.host.while_running();
             if errand.is_some() || polls_left == 0 || self.session.host.is_cancelled() {
-                break execution.halt()?;
+                break self.halt(execution)?;
             }
         };
         self.show_program_output(execution);
         self.session.forget_moment();
         errand.into_iter().for_each(|errand| errand(self.session));
         Ok(event)
+    }
+
+    /// A machine that is starting, or writing its dump, takes long to heed that.
+    fn halt(&mut self, execution: &dyn Execution) -> io::Result<Event> {
+        let (host, mut first_failure) = (self.session.host.clone(), None);
+        loop {
+            let error = match execution.halt() {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => error,
+                result => return result,
+            };
+            if first_failure.is_none() {
+                self.out.aside(LineKind::Notice, format_args!("*** {error} It is asked again for a minute."));
+            }
+            if host.now().saturating_sub(*first_failure.get_or_insert(host.now())) > HALT_PATIENCE {
+                return Err(io::Error::other(format!(
+                    "{error} Attach again to go on waiting, which also clears any breakpoints."
+                )));
+            }
+        }
     }
 
     fn show_program_output(&mut self, execution: &dyn Execution) {

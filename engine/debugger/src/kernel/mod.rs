@@ -32,7 +32,7 @@ impl Session {
         self.kernel()
     }
 
-    pub(crate) fn has_kernel(&self) -> bool {
+    pub fn has_kernel(&self) -> bool {
         self.target.kernel.is_some()
     }
 

@@ -45,7 +45,7 @@ pub fn attach(
     _: wdbg_model::Notices,
 ) -> std::io::Result<wdbg_model::Target> {
     Err(std::io::Error::other(
-        "Local kernel debugging needs WinDbg's own engine, on the Windows machine that is to be looked at. Run wdbg.exe there, or attach to that machine from here, as with -k.",
+        "Looking at the local kernel, or at any through --dbgeng, needs WinDbg's own engine, which runs only on Windows. Run wdbg.exe there. From here, use -k alone, or attach_kernel.",
     ))
 }
 

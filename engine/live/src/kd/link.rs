@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    io,
+    io, mem,
     time::{Duration, Instant},
 };
 
@@ -47,6 +47,11 @@ pub struct Link {
     next_id: u32,
     sent_at: Instant,
     patience: Duration,
+    /// How often the first of the outbox has been sent.
+    copies: u32,
+    /// A serial kernel takes a copy that crosses its answer for an acknowledgement, and asks for it again. To send the
+    /// next packet twice for that would start the same over, and the kernel finds break-ins among the bytes of a copy.
+    expects_stale_resend: bool,
     /// `None` until the other end has given one.
     expected_id: Option<u32>,
     /// The last packet, if it had [`SYNC`]. Only its bytes tell a repeat of it from another start.
@@ -66,6 +71,8 @@ impl Link {
             next_id: 0,
             sent_at,
             patience,
+            copies: 0,
+            expects_stale_resend: false,
             expected_id: None,
             last_sync: None,
             answered_reset_at: None,
@@ -152,6 +159,7 @@ impl Link {
             Frame::Data { id, packet } => self.accept(id, packet)?,
             Frame::Acknowledge { id } if self.plain(id) == self.plain(self.next_id) => self.advance()?,
             Frame::Acknowledge { .. } => {}
+            Frame::Resend if mem::take(&mut self.expects_stale_resend) => {}
             Frame::Resend => self.transmit()?,
             Frame::Reset { id } => {
                 if self.is_serial() {
@@ -191,9 +199,14 @@ impl Link {
             self.note_restart();
         }
         (self.expected_id, self.last_sync) = (Some(self.after(id)), is_sync.then(|| packet.clone()));
+        let is_unasked = packet.kind == Packet::STATE_CHANGE && self.is_serial();
         self.inbox.push_back(Incoming::Packet(packet));
         // The acknowledgement was probably lost. For a target that is certain, since a host only ever answers.
-        if self.end == End::Target { self.advance() } else { self.transmit() }
+        match self.end {
+            End::Target => self.advance(),
+            End::Host if is_unasked => Ok(()),
+            End::Host => self.transmit(),
+        }
     }
 
     fn note_restart(&mut self) {
@@ -204,6 +217,8 @@ impl Link {
     fn advance(&mut self) -> io::Result<()> {
         if self.outbox.pop_front().is_some() {
             self.next_id = self.after(self.next_id);
+            self.expects_stale_resend =
+                mem::take(&mut self.copies) > 1 && self.end == End::Host && self.is_serial();
         }
         self.transmit()
     }
@@ -211,7 +226,7 @@ impl Link {
     fn transmit(&mut self) -> io::Result<()> {
         let Some(packet) = self.outbox.front().cloned() else { return Ok(()) };
         self.framing.send(&Frame::Data { id: self.next_id, packet })?;
-        self.sent_at = Instant::now();
+        (self.sent_at, self.copies) = (Instant::now(), self.copies.saturating_add(1));
         Ok(())
     }
 

@@ -1,6 +1,9 @@
 //! What a real kernel does, as ReactOS and the ntoseye debugger have it.
 
+use wdbg_live::kd::link::{End, Link};
 use wdbg_live::kd::messages::{Call, Change, DebugIo, FileIo, Message, status};
+use wdbg_live::kd::packet::{Arrival, Frame, Framing, Packet};
+use wdbg_live::kd::serial::Serial;
 use wdbg_model::{Access, AccessKind, EventKind, ReadExt, Resume, Trap};
 
 use crate::kernel::*;
@@ -112,6 +115,60 @@ fn a_port_is_watched_by_every_processor() {
         target.execution().unwrap().set_trap(port).unwrap();
         assert!(is_trapped(go(target), port));
     });
+}
+
+#[test]
+fn an_old_assertion_is_broken_into_once_and_then_ignored() {
+    let kernel = |it: &mut Kernel| {
+        it.run();
+        for expected in [b"b", b"i", b"b"] {
+            let answer =
+                it.ask(DebugIo { processor: 0, text: "Ignore (bipt)? ".into(), answer_size: Some(2) });
+            assert!(matches!(answer, Message::DebugIo(it) if it.text == expected));
+        }
+        it.break_with_status(0);
+    };
+    play(kernel, |target| while matches!(go(target), EventKind::DebugOutput(_)) {});
+}
+
+#[test]
+fn a_kernel_that_is_slow_to_stop_is_not_given_up() {
+    let (release, released) = std::sync::mpsc::channel();
+    let kernel = move |it: &mut Kernel| {
+        it.run();
+        released.recv().unwrap();
+        it.run();
+    };
+    play(kernel, |target| {
+        let execution = target.execution().unwrap();
+        execution.resume(&Resume::default()).unwrap();
+        assert_eq!(execution.halt().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
+        release.send(()).unwrap();
+        assert!(matches!(execution.halt().unwrap().kind, EventKind::Halted));
+    });
+}
+
+#[test]
+fn a_resend_that_a_crossed_copy_has_caused_is_not_obeyed() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let near = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    let mut host = Link::new(Box::new(Serial::new(Box::new(near))), End::Host);
+    let mut kernel = Serial::new(Box::new(listener.accept().unwrap().0));
+    let request = |number| Packet { kind: Packet::MANIPULATE, payload: vec![number] };
+    // The host's next frame is the acknowledgement of this, unless it has sent something in between.
+    let marker =
+        Frame::Data { id: 0x8080_0000, packet: Packet { kind: Packet::STATE_CHANGE, payload: vec![] } };
+
+    [1, 2].into_iter().for_each(|it| host.send(request(it)).unwrap());
+    for frame in [Frame::Resend, Frame::Acknowledge { id: 0x8080_0000 }, Frame::Resend, marker] {
+        kernel.send(&frame).unwrap();
+    }
+    host.receive(HANG).unwrap();
+    let sent = std::iter::from_fn(|| match kernel.receive(HANG).unwrap() {
+        Some(Arrival::Frame(Frame::Data { packet, .. })) => Some(packet.payload[0]),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(sent), [1, 1, 2]);
 }
 
 #[test]

@@ -147,8 +147,9 @@ pub fn variable_fields(variable: &Variable) -> Value {
 }
 
 pub fn threads(session: &Session) -> Value {
+    let noun = if session.has_kernel() { "Processor" } else { "Thread" };
     let threads = session.threads().into_iter().map(|thread| {
-        let name = thread.name.as_deref().filter(|it| !it.is_empty()).unwrap_or("Thread");
+        let name = thread.name.as_deref().filter(|it| !it.is_empty()).unwrap_or(noun);
         json!({ "id": thread.id, "name": format!("~{} {name} ({:#x})", thread.index, thread.id) })
     });
     json!({ "threads": Value::from_iter(threads) })

@@ -265,7 +265,10 @@ fn cancels_an_endless_command_and_ends_on_disconnect() {
 fn says_what_is_wrong_with_a_request() {
     let mut client = Client::start();
     assert_eq!(client.refusal("threads", Value::Null), "No dump is open.");
-    assert_contains(&client.refusal("launch", json!({})), "Give one of dump, program, processId and gdb");
+    assert_contains(
+        &client.refusal("launch", json!({})),
+        "Give one of dump, program, processId, gdb, kernel and profile",
+    );
     assert_contains(
         &client.refusal("attach", json!({ "dump": "none.dmp", "offline": true })),
         "does not exist",

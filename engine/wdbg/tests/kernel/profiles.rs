@@ -48,3 +48,13 @@ fn a_file_that_is_wrong_or_ambiguous_says_how() {
         assert_contains(&attach("lab", &folder, file).refusal(), cause);
     }
 }
+
+#[test]
+fn a_connection_string_after_the_wrong_flag_is_not_repeated() {
+    for flags in [&[][..], &["-z"], &["-p"], &["--profile"], &["kd-serve", "--gdb"]] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wdbg"));
+        let output = command.args(flags).args(["net:port=1,key=secret.2.3.4", "--offline"]).output().unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(said.contains("goes after -k") && !said.contains("secret"), "{said}");
+    }
+}

@@ -59,7 +59,8 @@ fn q_leaves_a_kernel_stopped_for_the_next_debugger() {
     // kd-serve keeps a machine at an exception of its own, unless it is told to go on.
     let run = console().run([&format!("{}; g", Request::Break.command()), "q"]);
     run.assert_notice(&["stays stopped"]);
-    let [place, again, _] = console().run(["r rip; ln .", ".restart", "qd"]).answers;
+    let [place, frozen, again, _] = console().run(["r rip; ln .", "~0f", ".restart", "qd"]).answers;
+    assert_contains(&frozen, "cannot be frozen");
     assert_contains(&place, "nt!DbgBreakPoint");
     assert_contains(&again, "Break instruction exception - code 80000003 (first chance)");
     guest.assert_runs();

@@ -67,6 +67,9 @@ pub fn parse(name: &'static str, _: &mut Args) -> Result<Run> {
         for index in session.take_selection_or_current().among(&threads) {
             let mut hold = session.set_up.holds.of(&threads[index]);
             match name {
+                "~f" if session.target.execution().is_ok_and(|it| !it.can_freeze()) => {
+                    return Err("This target's processors cannot be frozen: all of them run, or none.".into());
+                }
                 "~f" => hold.freeze_count = hold.freeze_count.saturating_add(1),
                 "~u" if hold.freeze_count == 0 => {
                     out.aside(LineKind::Error, format_args!("Invalid thread {index} freeze count, ignoring"))

@@ -16,6 +16,8 @@ use super::{
 };
 use crate::kd::messages::{Call, Change, Manipulate, REPORTED_CODE, StateChange, status};
 
+pub const UNSTOPPED: &str =
+    "The target does not stop. It is off, still starting, or hung with its interrupts disabled.";
 const TRAP_FLAG: u64 = 0x100;
 const BREAK_IN_EVERY: Duration = Duration::from_secs(1);
 /// Twice what Windows supports.
@@ -58,29 +60,23 @@ impl Debuggee {
         self.line.failure().map_or(Ok(()), Err)?;
         if self.line.is_adrift() {
             self.stop = None;
-        } else {
-            self.halt()?;
+        } else if !self.halt(PATIENCE)? {
+            return Err(self.line.fail(format!("{UNSTOPPED} Attach again to go on waiting.")));
         }
         self.stop.as_mut().ok_or_else(|| io::Error::new(ErrorKind::NotConnected, ADRIFT))
     }
 
-    pub fn halt(&mut self) -> io::Result<()> {
-        let (deadline, mut break_in_at) = (Instant::now() + PATIENCE, Instant::now());
-        while self.stop.is_none() {
-            if Instant::now() >= deadline {
-                return Err(self.line.fail(format!(
-                    "The target has not stopped after {} s. It is off, still starting, or hung with its interrupts \
-                     disabled. Attach again to go on waiting.",
-                    PATIENCE.as_secs()
-                )));
-            }
+    /// Says whether it has stopped in time.
+    pub fn halt(&mut self, timeout: Duration) -> io::Result<bool> {
+        let (deadline, mut break_in_at) = (Instant::now() + timeout, Instant::now());
+        while self.stop.is_none() && Instant::now() < deadline {
             if Instant::now() >= break_in_at {
                 break_in_at = Instant::now() + BREAK_IN_EVERY;
                 self.line.break_in()?;
             }
             self.listen(break_in_at.saturating_duration_since(Instant::now()))?;
         }
-        Ok(())
+        Ok(self.stop.is_some())
     }
 
     /// Says whether it has stopped or printed.

@@ -33,6 +33,7 @@ pub struct Line {
     pub was_broken: bool,
     /// Whether a break-in has been sent since this was last cleared.
     pub has_broken_in: bool,
+    is_prompt_due_again: bool,
     output: String,
     failure: Option<String>,
 }
@@ -54,7 +55,16 @@ impl Line {
             framing => Some(Link::new(framing?, End::Host)),
         };
         let (greet_at, output) = (Some(Instant::now()), String::new());
-        Ok(Line { address, link, greet_at, was_broken: false, has_broken_in: false, output, failure: None })
+        Ok(Line {
+            address,
+            link,
+            greet_at,
+            was_broken: false,
+            has_broken_in: false,
+            is_prompt_due_again: false,
+            output,
+            failure: None,
+        })
     }
 
     pub fn is_open(&self) -> bool {
@@ -227,8 +237,16 @@ impl Line {
         let text = String::from_utf8_lossy(&said.text);
         self.print(&text);
         said.answer_size?;
-        // There b means to break in and ask again, and o to do so once.
-        let answer = if text.contains("(boipt") { "o" } else { "b" };
+        // There b means to break in and ask again, o to do so once, and i to go on.
+        let is_repeat = self.is_prompt_due_again && text.contains("(bipt");
+        let answer = if text.contains("(boipt") {
+            "o"
+        } else if is_repeat {
+            "i"
+        } else {
+            "b"
+        };
+        self.is_prompt_due_again = answer == "b";
         self.print(&format!("{answer}\n"));
         Some(DebugIo { text: answer.into(), answer_size: Some(answer.len() as u32), ..said })
     }

@@ -11,11 +11,15 @@ use std::{
 use wdbg_formats::kernel::{Anchors, RunningKernel};
 use wdbg_model::*;
 
-use super::{debuggee::Debuggee, spaces::Virtual};
+use super::{
+    debuggee::{Debuggee, UNSTOPPED},
+    spaces::Virtual,
+};
 use crate::kd::messages::{Call, Manipulate, status};
 
 /// A kernel acts on a break-in at its next tick, or within a few if more bytes wait on its port.
 const LINGER: Duration = Duration::from_millis(300);
+const HALT_WAIT: Duration = Duration::from_secs(3);
 const LINGERING_STOPS: usize = 4;
 
 pub struct Live {
@@ -135,11 +139,10 @@ impl Execution for Live {
                 return Ok(event);
             }
             let it = &mut *self.debuggee.borrow_mut();
-            match &it.stop {
-                Some(stop) => {
-                    return Ok(Event { thread_id: stop.state.processor.into(), kind: EventKind::Halted });
-                }
-                None => it.halt()?,
+            match it.stop.as_ref().map(|it| it.state.processor) {
+                Some(processor) => return Ok(Event { thread_id: processor.into(), kind: EventKind::Halted }),
+                None if it.halt(HALT_WAIT)? => {}
+                None => return Err(io::Error::new(io::ErrorKind::WouldBlock, UNSTOPPED)),
             }
         }
     }
@@ -195,8 +198,13 @@ impl Execution for Live {
     fn leave_stopped(&self) -> io::Result<()> {
         let it = &mut *self.debuggee.borrow_mut();
         it.remove_traps_in(0..u64::MAX)?;
+        it.arm()?;
         it.line.fail("The debugger has left the target.".into());
         Ok(())
+    }
+
+    fn can_freeze(&self) -> bool {
+        false
     }
 
     fn kill(&self) -> io::Result<()> {

@@ -120,7 +120,7 @@ impl NetHost {
             io::ErrorKind::InvalidData,
             format!(
                 "The key is wrong: {source} offers to be debugged, but with another. On the target, bcdedit \
-                 /dbgsettings shows its key."
+                 /dbgsettings shows its key. If that is another machine, give each its own port."
             ),
         ))
     }

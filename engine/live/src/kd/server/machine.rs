@@ -92,7 +92,10 @@ impl<'t> Machine<'t> {
     pub fn poll(&mut self, timeout: Duration) -> io::Result<Option<News>> {
         let execution = self.execution()?;
         let event = if self.wants_halt && self.is_ready {
-            Some(execution.halt()?)
+            match execution.halt() {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => None,
+                event => Some(event?),
+            }
         } else {
             execution.wait(timeout)?
         };
