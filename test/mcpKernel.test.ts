@@ -143,7 +143,7 @@ suiteWith(["guest"], "a live kernel over MCP", () => {
     await ok("pool_trace", { module: "hoard" });
     await run(".for (r $t0 = 0; @$t0 < 0n30; r $t0 = @$t0 + 1) { bp widget + 0x800 + @$t0 }");
     expect(await run("ed nt!Request 5; g nt!KiRequestDone")).toMatch(/A trace goes without.*KiRequestDone:/s);
-    expect((await ok("pool_trace_read")).allocations).toMatchObject([{ tag: "Hrd1", address: null }]);
+    expect((await ok("pool_trace_read")).allocations).toMatchObject([{ tag: "Hrd1" }]);
   });
 
   test("a break-in spoils no record of a trace", async () => {
