@@ -4,7 +4,7 @@ use std::{
     fs,
     io::{BufRead, BufReader, Write},
     net::TcpListener,
-    path::{Path, PathBuf},
+    path::Path,
     process::Command,
     sync::{Arc, Mutex},
     thread,
@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use crate::{
     client::Client,
-    support::{Console, assert_contains, corpus, fixture, folder_with, shared},
+    support::{Console, assert_contains, corpus, fixture, folder_with},
     toolchain::run,
     wine::{OVERRIDES, Windbg, windbg, windows_path, wine},
 };
