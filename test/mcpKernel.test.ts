@@ -90,7 +90,7 @@ suiteWith(["guest"], "a live kernel over MCP", () => {
     expect(await run("k")).toMatch(/nt!Square.*nt!SumOfSquares/s);
     expect((await ok("step_over")).stop.reason).toBe("step");
     await ok("end_session");
-    expect(await guest.monitor("info status")).toMatch("running");
+    await expect.poll(() => guest.monitor("info status")).toMatch("running");
   });
 
   test("pool_trace records a driver's allocations, and stops the target when it is full", async () => {

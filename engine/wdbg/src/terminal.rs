@@ -18,6 +18,12 @@ use crate::host::Ui;
 /// Set by Ctrl+C.
 pub static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
+const TERMINATING: &[i32] = &[
+    SIGTERM,
+    #[cfg(unix)]
+    signal_hook::consts::SIGHUP,
+];
+
 pub struct Terminal {
     screen: RefCell<BufWriter<Stdout>>,
     /// The first write that failed. It stops the running command.
@@ -68,11 +74,7 @@ impl Terminal {
 
     /// From now on, a signal that would end `wdbg` while its target runs is a cancel that lasts.
     pub fn defer_termination(&self) -> io::Result<()> {
-        for signal in [
-            SIGTERM,
-            #[cfg(unix)]
-            signal_hook::consts::SIGHUP,
-        ] {
+        for &signal in TERMINATING {
             flag::register_conditional_default(signal, self.is_at_rest.clone())?;
             flag::register(signal, self.is_terminated.clone())?;
         }

@@ -165,7 +165,9 @@ impl Full {
     }
 
     fn opener(&self, tool: &'static Tool, (target, connection): (String, Connection)) -> Opener {
-        Opener { tool: tool.name, kind: kernels::KIND, target, job: self.opening("", Some(connection)) }
+        let kind =
+            if matches!(connection, Connection::Kernel { .. }) { kernels::KIND } else { "local_kernel" };
+        Opener { tool: tool.name, kind, target, job: self.opening("", Some(connection)) }
     }
 
     async fn open_secure(&self, tool: &'static Tool, open: openers::Open) -> Answer {
