@@ -153,22 +153,30 @@ fn no_hit_is_lost_or_doubled_when_both_processors_meet_a_breakpoint() {
     assert!(hits > 0 && (hits - ticks).abs() <= 1, "{report}");
 }
 
-#[test]
-fn drivers_come_and_go_and_print() {
-    let Some(guest) = Guest::start() else { return };
+/// `last` is run at the start of `DriverEntry`.
+pub fn check_drivers(console: Console, last: (&str, &[&str])) {
     let (load, unload) = (until_stop(Request::LoadDriver), served(Request::UnloadDriver));
     check(
-        guest.console(),
+        console,
         [
-            (&served(Request::Print), &["Hello from the guest, after 0 requests\n"]),
+            (&served(Request::Print), &["Hello from the guest, after 0 requests\nnt!KiRequestDone:"]),
             (&format!("bu sprocket!DriverEntry; {load}"), &["Breakpoint 0 hit", "sprocket!DriverEntry:"]),
             ("lm m sprocket; g nt!KiRequestDone", &["fffff800`45a00000", "Sprocket has started"]),
             (&unload, &["Sprocket is leaving"]),
             ("bl; lm", &[" eu ", "Unloaded modules", "sprocket.sys"]),
             (&format!("sxe ld:sprocket; {load}; k"), &["nt!DbgLoadImageSymbols+", "nt!MmLoadSystemImage+"]),
             ("g", &["Breakpoint 0 hit"]),
-            ("p; p; p; p; p; p; p; p; gu", &["Sprocket has started", "nt!IopStartDriver+"]),
+            last,
         ],
+    );
+}
+
+#[test]
+fn drivers_come_and_go_and_print() {
+    let Some(guest) = Guest::start() else { return };
+    check_drivers(
+        guest.console(),
+        ("p; p; p; p; p; p; p; p; gu", &["Sprocket has started", "nt!IopStartDriver+"]),
     );
     guest.assert_runs();
 }

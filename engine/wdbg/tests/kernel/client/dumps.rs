@@ -1,13 +1,13 @@
 //! A dump that is served gives the answers that it gives by itself.
 
-use super::{Server, assert_same, attach, tcp, x64_dump};
+use super::{assert_same, attach, serve_dump, tcp, x64_dump};
 use crate::kernel::writer::{Format, KernelDump, Machine, Paging, SERVICE_ROOT, USER_TEXT};
 use crate::support::assert_contains;
 
 fn check(dump: Option<KernelDump>) {
     let Some(dump) = dump else { return };
     let (saved, machine) = (dump.save(Format::Bitmap), dump.machine);
-    let server = Server::of(&saved, &[]);
+    let server = serve_dump(&saved, &[]);
     let text = |address: u64| format!("da {address:x}");
     // Only a live ARM64 kernel gives its debug registers.
     let all_registers = if machine == Machine::Arm64 { "rM 47" } else { "rM 1ff" };
@@ -83,7 +83,7 @@ fn a_small_dump_has_scraps_of_memory_and_no_page_tables() {
     let scrap = dump.machine.far_page() + 0x1123;
     dump.write(scrap, b"scrap");
     let saved = dump.save(Format::Small);
-    let server = Server::of(&saved, &[]);
+    let server = serve_dump(&saved, &[]);
     let commands = ["r", "k", &format!("db {:x} L10", scrap), "!pte nt"];
     assert_same(attach(&tcp(&server.address), &saved), &saved, commands);
 }
@@ -91,7 +91,7 @@ fn a_small_dump_has_scraps_of_memory_and_no_page_tables() {
 #[test]
 fn a_crash_is_analysed_and_cannot_be_run_from() {
     let Some(saved) = x64_dump() else { return };
-    let server = Server::of(&saved, &[]);
+    let server = serve_dump(&saved, &[]);
     let [analysis, run, stack] = attach(&tcp(&server.address), &saved).run(["!analyze -v", "g", "k"]).answers;
     assert_contains(&analysis, "The likely driver is widget.sys");
     assert_eq!(run.matches("cannot run").count(), 1, "{run}");

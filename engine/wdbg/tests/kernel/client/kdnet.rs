@@ -5,7 +5,7 @@ use std::thread;
 
 use super::relay::{OF_A_NETWORK, Relay};
 use super::running::{check_reboots, console, serve};
-use super::{GLANCE, KEY, Server, assert_same, attach, command, x64_dump};
+use super::{GLANCE, KEY, assert_same, attach, command, serve_dump, x64_dump};
 use crate::guest::Guest;
 use crate::support::{Console, assert_contains};
 
@@ -21,7 +21,7 @@ fn net(host: SocketAddr, key: &str) -> String {
 #[test]
 fn one_debugger_follows_another_and_none_shows_the_key() {
     let (Some(saved), host) = (x64_dump(), free_address()) else { return };
-    let _server = Server::of(&saved, &["--kdnet", &host.to_string()]);
+    let _server = serve_dump(&saved, &["--kdnet", &host.to_string()]);
     assert_same(attach(&net(host, KEY), &saved), &saved, GLANCE);
 
     let commands = ["vertarget", "vercommand", "version", "||", "|", ".detach", ".restart", "lm"];
@@ -35,7 +35,7 @@ fn one_debugger_follows_another_and_none_shows_the_key() {
 #[test]
 fn a_key_that_is_wrong_or_mistyped_is_not_repeated() {
     let (Some(saved), host) = (x64_dump(), free_address()) else { return };
-    let _server = Server::of(&saved, &["--kdnet", &host.to_string()]);
+    let _server = serve_dump(&saved, &["--kdnet", &host.to_string()]);
     for (connection, cause) in [
         (net(host, "1secret.2secret.3secret.5secret"), "The key is wrong"),
         (net(host, "1secret.2secret.3secret"), "four groups"),
@@ -57,7 +57,7 @@ fn a_key_that_is_wrong_or_mistyped_is_not_repeated() {
 fn through_faults(seed: u64) {
     let (Some(saved), host) = (x64_dump(), free_address()) else { return };
     let relay = Relay::of_udp(host).spoil(OF_A_NETWORK, 20, seed);
-    let _server = Server::of(&saved, &["--kdnet", &relay.address.to_string()]);
+    let _server = serve_dump(&saved, &["--kdnet", &relay.address.to_string()]);
     assert_same(attach(&net(host, KEY), &saved), &saved, GLANCE);
     relay.assert_each_fault_was_made_twice();
 }

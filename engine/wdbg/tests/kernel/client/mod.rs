@@ -6,37 +6,19 @@ mod relay;
 mod running;
 mod transports;
 
-use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
-use crate::dialogue::Dialogue;
 use crate::kernel::writer::{Format, KernelDump, Machine, Saved};
+use crate::serve::{Server, kd_serve};
 use crate::support::Console;
 
 const KEY: &str = "1secret.2secret.3secret.4secret";
 /// Enough to show that registers, modules and both kinds of memory arrive whole.
 const GLANCE: [&str; 5] = ["r", "k", "lm", "db nt L1000", "!db 2bb000 L200"];
 
-/// It ends when this is dropped.
-struct Server {
-    address: String,
-    _process: Dialogue,
-}
-
-impl Server {
-    fn start(target: [&OsStr; 2], flags: &[&str]) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_wdbg"));
-        command.args(["kd-serve", "--offline"]).args(target).args(flags);
-        command.env("WINDBG_VSCODE_KDNET_KEY", KEY);
-        let mut process = Dialogue::start(command);
-        process.read_to(if flags.contains(&"--kdnet") { "Calling " } else { "Listening on " });
-        Server { address: process.read_to("\n"), _process: process }
-    }
-
-    fn of(dump: &Saved, flags: &[&str]) -> Self {
-        Server::start(["-z".as_ref(), dump.path().as_ref()], flags)
-    }
+fn serve_dump(dump: &Saved, flags: &[&str]) -> Server {
+    Server::with_key(kd_serve(&[&["-z", dump.path().to_str().unwrap()], flags].concat()), KEY)
 }
 
 fn tcp(address: &str) -> String {

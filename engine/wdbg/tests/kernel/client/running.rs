@@ -1,14 +1,15 @@
 //! A kernel that executes, in QEMU behind `kd-serve --gdb`.
 
 use super::relay::{OF_A_LINE, Relay};
-use super::{Server, command, tcp};
+use super::{KEY, command, tcp};
 use crate::dialogue::Dialogue;
 use crate::guest::{Guest, Request};
-use crate::stub::{break_in, check, served, until_stop};
+use crate::serve::{Server, kd_serve};
+use crate::stub::{break_in, check, check_drivers, served, until_stop};
 use crate::support::{Console, assert_contains};
 
 pub fn serve(guest: &Guest, flags: &[&str]) -> Server {
-    Server::start(["--gdb".as_ref(), guest.address.as_ref()], flags)
+    Server::with_key(kd_serve(&[&["--gdb", &guest.address], flags].concat()), KEY)
 }
 
 pub fn console(connection: &str, guest: &Guest) -> Console {
@@ -94,20 +95,8 @@ fn drivers_come_and_go_and_print_over_a_bad_line() {
     let Some(guest) = Guest::start() else { return };
     let server = serve(&guest, &[]);
     let relay = Relay::of_tcp(&server.address).spoil(OF_A_LINE, 80, 7);
-    let (load, unload) = (until_stop(Request::LoadDriver), served(Request::UnloadDriver));
-    check(
-        console(&tcp(&relay.address.to_string()), &guest),
-        [
-            (&served(Request::Print), &["Hello from the guest, after 0 requests\nnt!KiRequestDone:"]),
-            (&format!("bu sprocket!DriverEntry; {load}"), &["Breakpoint 0 hit", "sprocket!DriverEntry:"]),
-            ("lm m sprocket; g nt!KiRequestDone", &["fffff800`45a00000", "Sprocket has started"]),
-            (&unload, &["Sprocket is leaving"]),
-            ("bl; lm", &[" eu ", "Unloaded modules", "sprocket.sys"]),
-            (&format!("sxe ld:sprocket; {load}; k"), &["nt!DbgLoadImageSymbols+", "nt!MmLoadSystemImage+"]),
-            ("g", &["Breakpoint 0 hit"]),
-            ("sxe out; g; lm m nt", &["Sprocket has started", "fffff800`12000000"]),
-        ],
-    );
+    let printing = ("sxe out; g; lm m nt", &["Sprocket has started", "fffff800`12000000"][..]);
+    check_drivers(console(&tcp(&relay.address.to_string()), &guest), printing);
     relay.assert_each_fault_was_made_twice();
     guest.assert_runs();
 }

@@ -8,7 +8,7 @@ use std::thread;
 use tempfile::TempDir;
 
 use super::relay::{OF_A_LINE, Relay};
-use super::{GLANCE, Server, assert_same, attach, command, tcp, x64_dump};
+use super::{GLANCE, assert_same, attach, command, serve_dump, tcp, x64_dump};
 use crate::dialogue::Dialogue;
 use crate::support::{Console, assert_contains};
 
@@ -19,7 +19,7 @@ fn join(mut from: impl Read + Send + 'static, mut to: impl Write + Send + 'stati
 #[test]
 fn a_serial_port() {
     let Some(saved) = x64_dump() else { return };
-    let (server, pty) = (Server::of(&saved, &[]), nix::pty::openpty(None, None).unwrap());
+    let (server, pty) = (serve_dump(&saved, &[]), nix::pty::openpty(None, None).unwrap());
     let (master, stream) = (File::from(pty.master), TcpStream::connect(&server.address).unwrap());
     stream.set_nodelay(true).unwrap();
     join(master.try_clone().unwrap(), stream.try_clone().unwrap());
@@ -38,7 +38,7 @@ fn a_pipe_is_waited_for_only_with_reconnect() {
 
     let mut debugger = Dialogue::start(command(&format!("{connection},reconnect"), folder.path()));
     thread::sleep(std::time::Duration::from_millis(500));
-    let _server = Server::of(&saved, &["--listen", &path]);
+    let _server = serve_dump(&saved, &["--listen", &path]);
     debugger.send("lm");
     assert_contains(&debugger.finish().1, "widget");
 }
@@ -61,7 +61,7 @@ fn what_cannot_be_opened_is_refused_with_its_cause() {
 
 fn through_faults(seed: u64) {
     let Some(saved) = x64_dump() else { return };
-    let server = Server::of(&saved, &[]);
+    let server = serve_dump(&saved, &[]);
     let relay = Relay::of_tcp(&server.address).spoil(OF_A_LINE, 25, seed);
     assert_same(attach(&tcp(&relay.address.to_string()), &saved), &saved, GLANCE);
     relay.assert_each_fault_was_made_twice();
@@ -75,7 +75,7 @@ fn packets_may_be_dropped_repeated_and_damaged() {
 #[test]
 fn a_target_that_goes_silent_is_given_up() {
     let Some(saved) = x64_dump() else { return };
-    let server = Server::of(&saved, &[]);
+    let server = serve_dump(&saved, &[]);
     let relay = Relay::of_tcp(&server.address);
     let mut debugger =
         Dialogue::start(command(&tcp(&relay.address.to_string()), saved.path().parent().unwrap()));

@@ -18,14 +18,14 @@ use crate::support::isolate;
 
 /// It ends when this is dropped.
 pub struct Server {
-    address: String,
+    pub address: String,
     /// As it says to give after `-k`.
     pub connection: String,
     process: Dialogue,
     _cache: TempDir,
 }
 
-fn kd_serve(flags: &[&str]) -> Command {
+pub fn kd_serve(flags: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_wdbg"));
     command.args(["kd-serve", "--offline"]).args(flags);
     command
@@ -36,7 +36,7 @@ impl Server {
         Server::with_key(command, "")
     }
 
-    fn with_key(mut command: Command, key: &str) -> Self {
+    pub fn with_key(mut command: Command, key: &str) -> Self {
         let _cache = isolate(&mut command);
         command.env("WINDBG_VSCODE_KDNET_KEY", key);
         let mut process = Dialogue::start(command);
