@@ -159,10 +159,15 @@ function driver(page) {
       await this.runCommand("View: Show Explorer");
     },
 
-    async runCommand(command) {
-      await search(command);
-      await choice(command).click();
-    },
+    /** The palette may also close between the search and the click. */
+    runCommand: (command) =>
+      vi.waitFor(
+        async () => {
+          await search(command);
+          await choice(command).click({ timeout: 15_000 });
+        },
+        { timeout: 60_000 },
+      ),
 
     /** A file that is opened before extensions have loaded opens as text, so this waits for ours to act. */
     async waitForExtension() {
