@@ -1,7 +1,9 @@
-//! Hardware breakpoints, and how x86's debug registers say so.
+//! How x86 is made to stop: its debug registers, its trap flag and its breakpoint instruction.
 
 use wdbg_model::{Access, AccessKind, Registers, Trap, registers::x86::DEBUG};
 
+pub const INT3: u8 = 0xcc;
+pub const TRAP_FLAG: u64 = 1 << 8;
 /// The places of DR6 and DR7 in [`DEBUG`].
 pub const STATUS: usize = 4;
 pub const CONTROL: usize = 5;

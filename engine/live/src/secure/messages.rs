@@ -13,7 +13,6 @@ pub const OPERATIONS: [&str; 6] =
     ["begin_arm", "finish_arm", "await_stop", "read_registers", "write_registers", "release"];
 pub const DEBUG_VECTOR: u8 = 1;
 pub const BREAKPOINT_VECTOR: u8 = 3;
-pub const TRAP_FLAG: u64 = 1 << 8;
 /// In DR6.
 pub const HAS_STEPPED: u64 = 1 << 14;
 

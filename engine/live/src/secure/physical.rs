@@ -10,9 +10,9 @@ use wdbg_model::{Host, Memo, Memory, Notices, PhysicalMemory, ReadAt, ReadExt, r
 use super::profile::Profile;
 use super::provider::{Provider, quoted};
 use super::refuse;
+use crate::slots::INT3;
 
 pub const READY_LINE: &str = "windbg-mcp-gpa/1";
-pub const INT3: u8 = 0xcc;
 pub const PAGE: u64 = 0x1000;
 const PATIENCE: Duration = Duration::from_secs(60);
 const BLOCK_LIMIT: usize = 4096;

@@ -12,10 +12,10 @@ use wdbg_model::{
 };
 
 use super::control::{Control, Phase};
-use super::messages::{BREAKPOINT_VECTOR, HAS_STEPPED, REGISTERS, TRAP_FLAG};
-use super::physical::{INT3, PAGE, Physical};
+use super::messages::{BREAKPOINT_VECTOR, HAS_STEPPED, REGISTERS};
+use super::physical::{PAGE, Physical};
 use super::refuse;
-use crate::slots::{CONTROL, STATUS, Slots};
+use crate::slots::{CONTROL, INT3, STATUS, Slots, TRAP_FLAG};
 
 const BREAKPOINT: u32 = 0x8000_0003;
 const SINGLE_STEP: u32 = 0x8000_0004;

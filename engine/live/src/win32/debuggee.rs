@@ -10,8 +10,9 @@ use wdbg_model::{Arch, Event, EventKind, Module, ReadExt, Registers, Resume};
 
 use super::api::{self, Groups, Port, Process};
 use super::memory::Memory;
-use super::thread::{TRAP_FLAG, Thread};
+use super::thread::Thread;
 use super::traps::Traps;
+use crate::slots::TRAP_FLAG;
 
 const PUSH_FLAGS: u8 = 0x9c;
 const KILLED: u32 = 1;

@@ -8,8 +8,8 @@ use wdbg_model::{Arch, EventKind, ExceptionRecord, ImageId, Module, ReadExt, Tra
 
 use super::api::{self, DebugEvent, DebugEventKind, Groups, Image};
 use super::debuggee::{Cause, Debuggee, State};
-use super::memory::INT3;
-use super::thread::{RESUME_FLAG, TRAP_FLAG};
+use super::thread::RESUME_FLAG;
+use crate::slots::{INT3, TRAP_FLAG};
 
 const BREAKPOINT: u32 = 0x8000_0003;
 const SINGLE_STEP: u32 = 0x8000_0004;

@@ -8,8 +8,8 @@ use std::rc::Rc;
 use wdbg_model::{Memo, ReadAt, ReadExt, read_pieces};
 
 use super::api::Process;
+use crate::slots::INT3;
 
-pub const INT3: u8 = 0xcc;
 const PAGE_SIZE: u64 = 0x1000;
 const PAGE_LIMIT: usize = 4096;
 const BULK_SIZE: usize = 32 << 10;

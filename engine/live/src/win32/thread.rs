@@ -8,7 +8,6 @@ use wdbg_model::{Arch, Registers, Trap};
 use super::api::{self, Groups};
 use crate::slots::Slots;
 
-pub const TRAP_FLAG: u64 = 0x100;
 /// Lets an instruction pass a hardware breakpoint once.
 pub const RESUME_FLAG: u64 = 0x1_0000;
 

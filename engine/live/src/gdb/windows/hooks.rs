@@ -3,6 +3,7 @@
 //! Prints and the news of drivers all go through `int 2d`, whose handler is in the IDT. Not every function that raises
 //! it is exported.
 
+use crate::slots::INT3;
 use wdbg_formats::kernel::{Anchors, export, gate};
 use wdbg_formats::pe::{self, Headers};
 use wdbg_model::registers::x86;
@@ -13,7 +14,6 @@ const RESET_VECTOR: u64 = 0xffff_fff0;
 const CR0_PROTECTED: u64 = 1;
 const BREAKPOINT_VECTOR: u64 = 3;
 const SERVICE_VECTOR: u64 = 0x2d;
-const INT3: u8 = 0xcc;
 
 /// In order of importance, for a processor that has no room for all.
 #[derive(Clone, Copy, PartialEq)]

@@ -15,10 +15,10 @@ use super::{
     traps::Traps,
 };
 use crate::kd::messages::{Call, Change, Manipulate, REPORTED_CODE, StateChange, status};
+use crate::slots::TRAP_FLAG;
 
 pub const UNSTOPPED: &str =
     "The target does not stop. It is off, still starting, or hung with its interrupts disabled.";
-const TRAP_FLAG: u64 = 0x100;
 const BREAK_IN_EVERY: Duration = Duration::from_secs(1);
 /// Twice what Windows supports.
 const PROCESSOR_LIMIT: u32 = 4096;

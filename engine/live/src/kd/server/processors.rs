@@ -11,7 +11,7 @@ use wdbg_model::{
     registers::{arm64, x86},
 };
 
-use crate::slots::{CONTROL, STATUS, Slots};
+use crate::slots::{CONTROL, STATUS, Slots, TRAP_FLAG};
 
 const DR6: Register = x86::DEBUG[STATUS];
 const DR7: Register = x86::DEBUG[CONTROL];
@@ -25,7 +25,6 @@ pub struct Processors<'t> {
 }
 
 impl<'t> Processors<'t> {
-    pub const TRAP_FLAG: u64 = 1 << 8;
     pub const RESUME_FLAG: u64 = 1 << 16;
 
     pub fn new(target: &'t Target) -> Self {
@@ -67,7 +66,7 @@ impl<'t> Processors<'t> {
         if let Some((flags, old)) =
             new.get(x86::FLAGS).zip(own.get(x86::FLAGS)).filter(|_| arch != Arch::Arm64)
         {
-            let ours = Self::TRAP_FLAG | Self::RESUME_FLAG;
+            let ours = TRAP_FLAG | Self::RESUME_FLAG;
             kept.set(x86::FLAGS, Some(flags));
             new.set(x86::FLAGS, Some(flags & !ours | old & ours));
         }

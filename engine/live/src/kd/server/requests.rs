@@ -8,10 +8,11 @@ use wdbg_formats::windows::{
 };
 use wdbg_model::{Arch, Memory, ReadAt, ReadExt, Registers, kd};
 
-use super::{machine::Machine, memory::PAGE, processors::Processors};
+use super::{machine::Machine, memory::PAGE};
 use crate::kd::messages::{
     Call, DATA_LIMIT, Manipulate, control, extended, special_registers_address, status,
 };
+use crate::slots::TRAP_FLAG;
 
 const SEARCH_STEP: u64 = 64 << 10;
 const FILL_PHYSICAL: u16 = 2;
@@ -31,7 +32,7 @@ pub fn answer(machine: &mut Machine, request: Manipulate, is_cancelled: &dyn Fn(
         Call::Continue { status } | Call::Continue2 { status, .. } => {
             let (steps, dr7) = call.controls(machine.target.arch).unzip();
             dr7.into_iter().for_each(|it| machine.processors.set_dr7(it));
-            let steps = steps.unwrap_or(machine.processors.has_flag(machine.current, Processors::TRAP_FLAG));
+            let steps = steps.unwrap_or(machine.processors.has_flag(machine.current, TRAP_FLAG));
             machine.resume(steps, !status::is_success(status))
         }
         Call::Reboot {} => machine.reboot(false),

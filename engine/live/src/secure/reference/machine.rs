@@ -11,10 +11,10 @@ use wdbg_model::registers::x86::{self, DEBUG};
 use wdbg_model::{AccessKind, Arch, Registers};
 
 use crate::gdb::{Action, Answer, Cause, Client, Layout, Stop, ThreadId, reach};
-use crate::secure::messages::{BREAKPOINT_VECTOR, DEBUG_VECTOR, HAS_STEPPED, TRAP_FLAG};
-use crate::secure::physical::{INT3, PAGE};
+use crate::secure::messages::{BREAKPOINT_VECTOR, DEBUG_VECTOR, HAS_STEPPED};
+use crate::secure::physical::PAGE;
 use crate::secure::refuse;
-use crate::slots::{STATUS, Slots};
+use crate::slots::{INT3, STATUS, Slots, TRAP_FLAG};
 
 /// Within the time that a provider has for an answer.
 const ENTRY_PATIENCE: Duration = Duration::from_secs(8);
