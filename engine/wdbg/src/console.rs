@@ -35,10 +35,6 @@ pub fn run(cli: Cli) -> Result<()> {
     if let Some(path) = &cli.script {
         wdbg_live::files::open(path).with_context(|| format!("cannot read {path}"))?;
     }
-    // Killed during its wait for a kernel, the debugger might leave the machine paused.
-    if matches!(cli.connection()?, Some(Connection::Kernel { .. } | Connection::KernelProfile { .. })) {
-        catch_interrupts()?;
-    }
     let mut session = open(&host, &cli)?;
     if let Some(path) = &cli.log {
         session.open_log(path, false).with_context(|| format!("cannot write {path}"))?;
@@ -59,6 +55,10 @@ pub fn run(cli: Cli) -> Result<()> {
 
 pub fn open(host: &Rc<NativeHost<Terminal>>, cli: &Cli) -> Result<Session> {
     let connection = cli.connection()?;
+    // Killed during its wait for a kernel, the debugger might leave the machine paused.
+    if matches!(connection, Some(Connection::Kernel { .. } | Connection::KernelProfile { .. })) {
+        catch_interrupts()?;
+    }
     let (path, attempt) = match (&connection, cli.dump.as_deref().unwrap_or_default()) {
         (Some(Connection::Launch(launch)), _) => (&*launch.program, format!("start {}", launch.program)),
         (Some(Connection::Attach { process_id }), _) => ("", format!("attach to process {process_id}")),
